@@ -1,0 +1,40 @@
+from typing import Annotated, Literal
+
+import regex
+from pydantic import AfterValidator, Field
+
+from app.config.base import Effect, Section
+
+_TEN_YEARS = 10 * 365 * 86_400
+
+
+def _compilable(pattern: str) -> str:
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_compilable)]
+Seconds = Annotated[float, Field(gt=0, le=_TEN_YEARS)]
+
+
+class Rule(Section):
+    """Matches a call when every matcher that is given does."""
+
+    name: str | None = None
+    action: Literal["deny", "ask", "allow"]
+    tools: tuple[str, ...] | None = Field(None, min_length=1)
+    tags: tuple[str, ...] | None = Field(None, min_length=1)
+    effect: Effect | None = None
+    arguments: dict[str, Pattern] = {}
+
+
+class PolicyConfig(Section):
+    rules: tuple[Rule, ...] = ()
+
+
+class ApprovalsConfig(Section):
+    expire_after_seconds: Seconds = 86_400
+    allow_self_approval: bool = True

@@ -1,0 +1,61 @@
+"""Conditions that a caller is told about. One handler renders them as RFC 9457 problems."""
+
+from typing import ClassVar
+
+
+class Problem(Exception):
+    status: ClassVar[int]
+    code: ClassVar[str]
+    headers: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, detail: str, **members: object) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.members = members
+
+
+class Unauthenticated(Problem):
+    status, code = 401, "unauthenticated"
+    headers: ClassVar[dict[str, str]] = {"WWW-Authenticate": "Bearer"}
+
+
+class Forbidden(Problem):
+    status, code = 403, "forbidden"
+
+
+class NotFound(Problem):
+    status, code = 404, "not_found"
+
+
+class ConversationBusy(Problem):
+    status, code = 409, "conversation_busy"
+
+
+class AlreadyDecided(Problem):
+    status, code = 409, "already_decided"
+
+
+class NotPending(Problem):
+    status, code = 409, "not_pending"
+
+
+class BodyTooLarge(Problem):
+    status, code = 413, "body_too_large"
+
+
+class InvalidRequest(Problem):
+    status, code = 422, "invalid_request"
+
+
+class Overloaded(Problem):
+    status, code = 429, "overloaded"
+    headers: ClassVar[dict[str, str]] = {"Retry-After": "2"}
+
+
+class Unavailable(Problem):
+    status, code = 503, "unavailable"
+    headers: ClassVar[dict[str, str]] = {"Retry-After": "2"}
+
+
+class StartupError(Exception):
+    """A cause that the operator can mend. The command prints it without a traceback."""

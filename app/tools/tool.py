@@ -1,0 +1,102 @@
+"""The seam between the loop and whatever does the work."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+from uuid import UUID
+
+import orjson
+
+from app.config.base import Effect
+from app.jsontypes import Json
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    toolset: str
+    description: str
+    input_schema: Json
+    effect: Effect = "write"
+    idempotent: bool = False
+    timeout_seconds: float = 60
+    tags: tuple[str, ...] = ()
+    # What the model is shown, where providers would refuse `input_schema`.
+    model_schema: Json | None = None
+    # Further names by which rules and tool lists match it, such as an MCP tool's original name.
+    aliases: tuple[str, ...] = ()
+    # Whatever else decides what a call does: a template, a server's address. It holds no secret.
+    definition: str = ""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the same arguments might do something else, which voids an approval."""
+        parts = [self.toolset, self.name, self.input_schema, self.effect, self.idempotent, self.definition]
+        return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What one call would do."""
+
+    # Exactly what will run: the rendered command or request. Admission hides secrets and shows invisible characters.
+    description: str
+    effect: Effect
+    # Why this call is a write, where that depends on its arguments.
+    effect_reason: str | None = None
+    # Set to ask for approval whatever the effect, as an `ask` rule does.
+    ask_reason: str | None = None
+
+
+class InvalidArguments(Exception):
+    """The arguments fit the schema but cannot be used. The message tells the model how to mend them."""
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: Tool
+    arguments: Json
+    effect: Effect
+    attempt_id: UUID
+    turn_id: UUID
+    conversation_id: UUID
+    tenant: str
+    requested_by: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`uncertain`: the call may have taken effect. `refused`: a hook stopped it, and nothing ran."""
+
+    kind: Literal["success", "failure", "uncertain", "refused"]
+    text: str
+    # For `refused`, who refused.
+    policy_source: str | None = None
+    # Set to end the turn, with this reason, once the result is recorded.
+    end_turn: str | None = None
+    # The runbook or skill that the call fetched.
+    runbook: str | None = None
+
+
+class Toolset(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def instructions(self) -> str:
+        """Guidance for the system prompt; may be empty."""
+
+    @property
+    def unavailable(self) -> str | None:
+        """Why it offers no tools at present."""
+
+    def tools(self) -> Sequence[Tool]:
+        """The current tools, without I/O. The same `Tool` objects come back until the list changes."""
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        """Changes nothing. The arguments fit the schema. May raise `InvalidArguments`."""
+
+    async def call(self, call: Call) -> Outcome:
+        """The loop cancels this on a timeout or a cancel, and cleans and redacts the text."""
