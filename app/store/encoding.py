@@ -1,0 +1,35 @@
+"""The one boundary at which text that Postgres or UTF-8 cannot hold is cleaned."""
+
+from typing import Any
+
+import orjson
+from pydantic import BaseModel
+
+
+def storable(text: str) -> str:
+    """Drops NUL, joins surrogate pairs and replaces lone surrogates."""
+    text = text.replace("\x00", "")
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def storable_json(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, BaseModel):
+        return storable_json(vars(value))
+    if isinstance(value, dict):
+        return {storable_json(key): storable_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable_json(item) for item in value]
+    return value
+
+
+def encode(value: object) -> str:
+    """JSON that Postgres accepts. The slow walk is taken only by a value that needs it."""
+    try:
+        encoded = orjson.dumps(value, default=vars)
+        if b"\\u0000" not in encoded:
+            return encoded.decode()
+    except orjson.JSONEncodeError:
+        pass
+    return orjson.dumps(storable_json(value)).decode()
