@@ -1,0 +1,129 @@
+"""The built-in toolsets' keys. Naming one under `toolsets:` switches it on."""
+
+import re
+from pathlib import Path
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, SecretStr, model_validator
+
+from app.config.base import Section
+from app.config.paths import ConfigPath
+from app.config.policy import Seconds
+
+_SYSTEM_FACTS = (
+    "cpuinfo diskstats loadavg mdstat meminfo net/dev net/snmp net/sockstat "
+    "pressure stat swaps sys/fs/file-nr uptime version vmstat"
+)
+DEFAULT_READABLE_PATHS = (
+    Path("/var/log"),
+    Path("/etc/os-release"),
+    Path("/sys/fs/cgroup"),
+    *(Path("/proc", name) for name in _SYSTEM_FACTS.split()),
+)
+_ALLOWED_HOST = re.compile(r"((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?")
+
+
+def _allowed_host(host: str) -> str:
+    if not _ALLOWED_HOST.fullmatch(host.lower()):
+        raise ValueError("give a host such as docs.example.com, *.example.com or wiki.internal:8080, with no scheme")
+    return host.lower()
+
+
+def _plain_url(url: HttpUrl) -> HttpUrl:
+    if url.username or url.password:
+        raise ValueError("put credentials in `username` and `password`, not in the URL")
+    if url.query or url.fragment:
+        raise ValueError("give the server's base URL, with no query")
+    return url
+
+
+def _postgres_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgres://", "postgresql://")):
+        raise ValueError("must start with postgres:// or postgresql://")
+    return url
+
+
+class BuiltinConfig(Section):
+    needed_when_enabled: ClassVar[tuple[str, ...]] = ()
+
+    enabled: bool = True
+    timeout_seconds: Seconds = 60
+    tags: tuple[str, ...] = ()
+    llm_instructions: str = ""
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        for key in self.needed_when_enabled:
+            if self.enabled and not getattr(self, key):
+                raise ValueError(f"`{key}` is required")
+        return self
+
+
+class ShellConfig(BuiltinConfig):
+    readable_paths: tuple[ConfigPath, ...] = DEFAULT_READABLE_PATHS
+    working_directory: ConfigPath | None = None
+    env: dict[str, str] = {}
+
+
+class KubernetesConfig(BuiltinConfig):
+    kubectl: str = "kubectl"
+    kubeconfig: ConfigPath | None = None
+    context: str | None = None
+    namespaces: tuple[str, ...] = ()
+    read_only: bool = False
+    env: dict[str, str] = {}
+
+
+class QueryServerConfig(BuiltinConfig):
+    needed_when_enabled = ("url",)
+
+    url: Annotated[HttpUrl, AfterValidator(_plain_url)] | None = None
+    token: SecretStr | None = None
+    username: str | None = Field(None, pattern="^[^:]+$")
+    password: SecretStr | None = None
+    tenant: str | None = None
+    headers: dict[str, SecretStr] = {}
+    ca_file: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if self.token and self.username:
+            raise ValueError("give `token` or `username`, not both")
+        if self.password and not self.username:
+            raise ValueError("`password` needs `username`")
+        return self
+
+
+class PrometheusConfig(QueryServerConfig):
+    max_series: PositiveInt = 20
+
+
+class LokiConfig(QueryServerConfig):
+    max_lines: PositiveInt = 1000
+
+
+class PostgresConfig(BuiltinConfig):
+    needed_when_enabled = ("url",)
+
+    url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
+    statement_timeout_seconds: float = Field(15, ge=0.01, le=86_400)
+    max_rows: PositiveInt = 200
+    trusted_functions: tuple[str, ...] = ()
+
+
+class WebConfig(BuiltinConfig):
+    needed_when_enabled = ("allowed_hosts",)
+
+    allowed_hosts: tuple[Annotated[str, AfterValidator(_allowed_host)], ...] = ()
+    max_bytes: PositiveInt = 2_000_000
+    ca_file: ConfigPath | None = None
+
+
+BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
+    "shell": ShellConfig,
+    "kubernetes": KubernetesConfig,
+    "prometheus": PrometheusConfig,
+    "loki": LokiConfig,
+    "postgres": PostgresConfig,
+    "web": WebConfig,
+}
