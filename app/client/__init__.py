@@ -1,0 +1,33 @@
+"""A typed async client for Inquest's HTTP API. docs/clients.md is its manual."""
+
+from app.client.errors import ApiError, InquestError, Unreachable
+from app.client.inquest import Inquest
+from app.client.types import (
+    Approval,
+    Attempt,
+    ClientCall,
+    Conversation,
+    Decision,
+    Event,
+    JournalFilters,
+    PendingApproval,
+    Turn,
+    TurnOptions,
+)
+
+__all__ = [
+    "ApiError",
+    "Approval",
+    "Attempt",
+    "ClientCall",
+    "Conversation",
+    "Decision",
+    "Event",
+    "Inquest",
+    "InquestError",
+    "JournalFilters",
+    "PendingApproval",
+    "Turn",
+    "TurnOptions",
+    "Unreachable",
+]

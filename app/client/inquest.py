@@ -1,0 +1,208 @@
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import asdict
+from typing import Any, Self, TypeVar, Unpack
+from urllib.parse import quote
+from uuid import uuid4
+
+import httpx
+from httpx_sse import EventSource, SSEError
+from pydantic import ValidationError
+
+from app.client.errors import InquestError
+from app.client.transport import Transport
+from app.client.types import (
+    Approval,
+    Attempt,
+    Conversation,
+    Decision,
+    Event,
+    JournalFilters,
+    Resource,
+    Turn,
+    TurnOptions,
+)
+from app.jsontypes import Json
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+RECONNECT_SECONDS = 0.5
+
+R = TypeVar("R", bound=Resource)
+
+
+class Inquest:
+    """A connection to one server. `url` and `key` default to INQUEST_URL and INQUEST_API_KEY.
+
+    A request that meets an outage or an overload is repeated for up to `retry_seconds`.
+    """
+
+    def __init__(self, url: str | None = None, key: str | None = None, *, retry_seconds: float = 120) -> None:
+        url = url or os.environ.get("INQUEST_URL") or DEFAULT_URL
+        self._transport = Transport(url, key or os.environ.get("INQUEST_API_KEY"), retry_seconds)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    def link(self, turn_id: str) -> str:
+        """The turn's page in the console."""
+        return f"{self._transport.url}/#/turns/{_segment(turn_id)}"
+
+    async def ask(self, ask: str, *, idempotency_key: str | None = None, **options: Unpack[TurnOptions]) -> Turn:
+        """Starts a turn and returns it once it pauses or ends."""
+        return await self.wait(await self.start(ask, idempotency_key=idempotency_key, **options))
+
+    async def start(self, ask: str, *, idempotency_key: str | None = None, **options: Unpack[TurnOptions]) -> Turn:
+        """Starts a turn and returns at once."""
+        return await self._begin("/v1/turns", {"ask": ask, **options}, idempotency_key)
+
+    async def investigate(
+        self,
+        title: str,
+        description: str,
+        *,
+        source: str | None = None,
+        subject: Json | None = None,
+        context: Json | None = None,
+        sections: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[TurnOptions],
+    ) -> Turn:
+        """Starts a turn whose answer comes in sections, and returns at once."""
+        details = {"source": source, "subject": subject, "context": context, "sections": sections and dict(sections)}
+        body = {"title": title, "description": description, **details, **options}
+        return await self._begin("/v1/investigations", body, idempotency_key)
+
+    async def decide(
+        self,
+        turn_id: str,
+        *decisions: Decision,
+        results: Mapping[str, str] | None = None,
+        ask: str | None = None,
+    ) -> Turn:
+        """Decides pending calls, gives `results` of client tools by call id, and returns at once."""
+        body = {
+            "tool_decisions": [_given(asdict(decision)) for decision in decisions],
+            "tool_results": [{"tool_call_id": id, "result": result} for id, result in (results or {}).items()],
+            "ask": ask,
+            "background": True,
+        }
+        return await self._fetch(Turn, "POST", f"/v1/turns/{_segment(turn_id)}/decisions", body=_given(body))
+
+    async def wait(self, turn: Turn) -> Turn:
+        """Returns the turn once it pauses or ends."""
+        while turn.working:
+            async for _ in self.events(turn.id, after=turn.last_event_id):
+                pass
+            turn = await self.turn(turn.id)
+        return turn
+
+    async def events(self, turn_id: str, *, after: int = 0, follow: bool = False) -> AsyncGenerator[Event, None]:
+        """Each event past `after`, once, until the turn pauses or ends; with `follow`, until it ends."""
+        while True:
+            async with aclosing(self._events_of_one_connection(turn_id, after, follow)) as events:
+                async for event in events:
+                    after = event.id
+                    yield event
+                    if event.ends_turn:
+                        return
+            # A close at a pause and a close at a shutdown look alike, so the turn has to say which it was.
+            turn = await self.turn(turn_id)
+            if not turn.working and after >= turn.last_event_id and not (follow and turn.status == "paused"):
+                return
+            await asyncio.sleep(RECONNECT_SECONDS)
+
+    async def turn(self, turn_id: str) -> Turn:
+        return await self._fetch(Turn, "GET", f"/v1/turns/{_segment(turn_id)}")
+
+    async def cancel(self, turn_id: str) -> Turn:
+        return await self._fetch(Turn, "POST", f"/v1/turns/{_segment(turn_id)}/cancel")
+
+    async def conversation(self, conversation_id: str) -> Conversation:
+        return await self._fetch(Conversation, "GET", f"/v1/conversations/{_segment(conversation_id)}")
+
+    def conversations(self) -> AsyncGenerator[Conversation, None]:
+        return self._list(Conversation, "/v1/conversations", {})
+
+    def approvals(self) -> AsyncGenerator[Approval, None]:
+        return self._list(Approval, "/v1/approvals", {})
+
+    def attempts(self, **filters: Unpack[JournalFilters]) -> AsyncGenerator[Attempt, None]:
+        return self._list(Attempt, "/v1/tool-call-attempts", {name: str(value) for name, value in filters.items()})
+
+    async def settle(self, attempt_id: str, *, happened: bool, note: str = "") -> Attempt:
+        """Records whether a write of unknown outcome took effect."""
+        path = f"/v1/tool-call-attempts/{_segment(attempt_id)}/settlement"
+        return await self._fetch(Attempt, "POST", path, body={"happened": happened, "note": note})
+
+    async def request(self, method: str, path: str, body: Json | None = None) -> Any:
+        """Any other route, with the same repeats and errors. Returns the reply's JSON, or None if it is empty."""
+        return await self._transport.json(method, path, body=body, headers={"Idempotency-Key": str(uuid4())})
+
+    async def _begin(self, path: str, body: Json, idempotency_key: str | None) -> Turn:
+        headers = {"Idempotency-Key": idempotency_key or str(uuid4())}
+        return await self._fetch(Turn, "POST", path, body={**_given(body), "background": True}, headers=headers)
+
+    async def _events_of_one_connection(self, turn_id: str, after: int, follow: bool) -> AsyncGenerator[Event, None]:
+        response = await self._transport.send(
+            "GET",
+            f"/v1/turns/{_segment(turn_id)}/events",
+            params={"follow": "true"} if follow else None,
+            headers={"Accept": "text/event-stream", "Last-Event-ID": str(after)},
+            stream=True,
+        )
+        async with aclosing(response), aclosing(EventSource(response).aiter_sse()) as messages:
+            if response.status_code == httpx.codes.NO_CONTENT:
+                return
+            try:
+                async for message in messages:
+                    # httpx-sse reports a heartbeat as a message without data.
+                    if message.data:
+                        yield Event(int(message.id), message.event, message.json())
+            except SSEError as error:
+                raise InquestError(f"{self._transport.url} did not answer with events: {error}") from None
+            except httpx.TransportError:
+                return
+
+    async def _fetch(self, kind: type[R], method: str, path: str, **request: Any) -> R:
+        return _parse(kind, await self._transport.json(method, path, **request))
+
+    async def _list(self, kind: type[R], path: str, filters: dict[str, str]) -> AsyncGenerator[R, None]:
+        params = filters
+        while True:
+            page = await self._fetch(Page, "GET", path, params=params)
+            for item in page.items:
+                yield _parse(kind, item)
+            if page.next_cursor is None:
+                return
+            params = {**filters, "cursor": page.next_cursor}
+
+
+class Page(Resource):
+    items: Sequence[Json]
+    next_cursor: str | None
+
+
+def _parse(kind: type[R], value: object) -> R:
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))
+        raise InquestError(f"The server's reply is not a valid {kind.__name__}: {where}: {fault['msg']}") from None
+
+
+def _given(values: Json) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _segment(id: str) -> str:
+    # Dots too, or httpx would resolve ".." to another route.
+    return quote(id, safe="").replace(".", "%2E")

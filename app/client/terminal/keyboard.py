@@ -1,0 +1,55 @@
+"""Lines from standard input, without blocking the event loop or the exit of the process."""
+
+import asyncio
+import os
+import sys
+import threading
+from concurrent.futures import Future
+
+from rich.console import Console
+from rich.text import Text
+
+
+class Keyboard:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._reading: Future[bytes] | None = None
+
+    async def line(self, prompt: str) -> str:
+        """Raises EOFError at the end of input."""
+        _drop_typed_ahead()
+        # A line that arrived for an abandoned prompt must not answer this one.
+        if self._reading is None or self._reading.done():
+            self._reading = Future()
+            # Marked as running, so that abandoning a prompt does not cancel the future under its thread.
+            self._reading.set_running_or_notify_cancel()
+            threading.Thread(target=_read_line, args=(self._reading,), daemon=True).start()
+        self._console.print(Text(prompt, "bold"), end="", soft_wrap=True)
+        line = b""
+        try:
+            line = await asyncio.wrap_future(self._reading)
+        finally:
+            if not (line and sys.stdin.isatty()):
+                self._console.print()
+        if not line:
+            raise EOFError
+        return line.decode(sys.stdin.encoding, errors="replace").strip()
+
+
+def _read_line(result: Future[bytes]) -> None:
+    # Unbuffered: a daemon thread that holds sys.stdin's lock aborts the interpreter at exit.
+    line = bytearray()
+    try:
+        while not line.endswith(b"\n") and (byte := os.read(sys.stdin.fileno(), 1)):
+            line += byte
+    except OSError:
+        line.clear()
+    result.set_result(bytes(line))
+
+
+def _drop_typed_ahead() -> None:
+    """Keys pressed before a question was shown are not an answer to it."""
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)

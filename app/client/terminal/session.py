@@ -1,0 +1,116 @@
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, nullcontext
+
+from rich.console import Console
+from rich.live import Live
+
+from app.client.errors import ApiError
+from app.client.inquest import Inquest
+from app.client.terminal.approvals import approval_card, prompt_for_decision
+from app.client.terminal.keyboard import Keyboard
+from app.client.terminal.progress import Progress
+from app.client.terminal.text import markdown, new_console, plain, spending, visible
+from app.client.types import Decision, PendingApproval, Turn
+
+# Answers for one call, or gives None to leave it pending.
+Decider = Callable[[PendingApproval], Awaitable[Decision | None]]
+
+
+class Terminal:
+    """Progress and prompts go to `console` (standard error), the answer alone to `output` (standard output)."""
+
+    def __init__(self, inquest: Inquest, *, console: Console | None = None, output: Console | None = None) -> None:
+        self.inquest = inquest
+        self.console = console or new_console(stderr=True)
+        self.output = output or new_console()
+        self.keyboard = Keyboard(self.console)
+
+    async def prompt(self, call: PendingApproval) -> Decision | None:
+        """The `Decider` that asks the person at the keyboard."""
+        return await prompt_for_decision(self.console, self.keyboard, call)
+
+    async def attend(self, turn_id: str, decide: Decider | None = None, *, wait: bool = False, after: int = 0) -> Turn:
+        """Shows the turn until it ends, or pauses on calls that `decide` leaves. `wait` waits for others to decide."""
+        progress = Progress(self.console)
+        left_pending: set[str] = set()
+        while True:
+            after = await self._show_events(progress, turn_id, after)
+            turn = await self.inquest.turn(turn_id)
+            if turn.working or turn.last_event_id > after:
+                continue
+            if turn.status != "paused":
+                return turn
+            call = next((call for call in turn.pending_approvals if call.tool_call_id not in left_pending), None)
+            if call is not None:
+                self.console.print(approval_card(call))
+                if decide is None or not await self._get_decided(turn, call, decide):
+                    left_pending.add(call.tool_call_id)
+            elif wait:
+                self.console.print(plain(f"Waiting for a decision: {self.inquest.link(turn_id)}"), soft_wrap=True)
+                await self._next_event(turn)
+            else:
+                return turn
+
+    def show_answer(self, turn: Turn) -> None:
+        """Rendered on a terminal; as Markdown source in a pipe."""
+        if turn.analysis and self.output.is_terminal:
+            self.output.print()
+            self.output.print(markdown(turn.analysis))
+            self.output.print()
+        elif turn.analysis:
+            self.output.file.write(visible(turn.analysis) + "\n")
+            self.output.file.flush()
+        if turn.error and turn.status == "failed":
+            self.console.print(plain(f"The turn failed: {turn.error.message} ({turn.error.code})", "red"))
+        self.console.print(plain(spending(turn.usage), "dim"))
+
+    async def _show_events(self, progress: Progress, turn_id: str, after: int) -> int:
+        status = Live(console=self.console, get_renderable=progress.status, transient=True, refresh_per_second=10)
+        with status if self.console.is_interactive else nullcontext():
+            async for event in self.inquest.events(turn_id, after=after):
+                progress.show(event)
+                after = event.id
+        return after
+
+    async def _get_decided(self, turn: Turn, call: PendingApproval, decide: Decider) -> bool:
+        """Whether the call is decided now, here or elsewhere. A decision made elsewhere withdraws the question."""
+        elsewhere = asyncio.create_task(self._until_not_pending(turn, call))
+        try:
+            while True:
+                here = asyncio.ensure_future(decide(call))
+                try:
+                    await asyncio.wait([here, elsewhere], return_when=asyncio.FIRST_COMPLETED)
+                    if not here.done():
+                        await elsewhere
+                        return True
+                finally:
+                    await _stop(here)
+                if (decision := here.result()) is None:
+                    return False
+                try:
+                    await self.inquest.decide(turn.id, decision)
+                    return True
+                except ApiError as error:
+                    if error.status not in (403, 409, 422):
+                        raise
+                    self.console.print(plain(error.detail, "red"))
+                    # Only edited arguments can be mended by asking again.
+                    if error.status != 422 or decision.arguments is None:
+                        return False
+        finally:
+            await _stop(elsewhere)
+
+    async def _until_not_pending(self, turn: Turn, call: PendingApproval) -> None:
+        while any(pending.tool_call_id == call.tool_call_id for pending in turn.pending_approvals):
+            await self._next_event(turn)
+            turn = await self.inquest.turn(turn.id)
+
+    async def _next_event(self, turn: Turn) -> None:
+        async with aclosing(self.inquest.events(turn.id, after=turn.last_event_id, follow=True)) as events:
+            await anext(events, None)
+
+
+async def _stop(task: asyncio.Future[Decision | None] | asyncio.Future[None]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
