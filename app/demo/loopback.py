@@ -1,0 +1,33 @@
+import asyncio
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from aiohttp import web
+
+
+@contextmanager
+def serve_in_thread(app: web.Application) -> Iterator[str]:
+    """Serves `app` on a free loopback port, apart from the caller's event loop if it has one. Gives its URL."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+
+    async def listen() -> str:
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+    loop = asyncio.new_event_loop()
+
+    def run() -> None:
+        # A Runner cancels what is left, and closes the loop.
+        with asyncio.Runner(loop_factory=lambda: loop):
+            loop.run_forever()
+
+    thread = threading.Thread(target=run, name="loopback-server", daemon=True)
+    thread.start()
+    try:
+        yield asyncio.run_coroutine_threadsafe(listen(), loop).result()
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()

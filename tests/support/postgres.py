@@ -1,0 +1,97 @@
+"""Scratch databases, on the binaries of the embedded Postgres."""
+
+import asyncio
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import asyncpg
+
+from app.store.embedded_cluster import SUPERUSER, Cluster
+from app.store.embedded_host import hand_over, is_root, spare_id, temp_folder
+from tests.support.ports import free_port
+from tests.support.programs import require_program
+
+
+def sql(url, query, *arguments):
+    """The rows of one statement. It runs in a thread, so async tests can call it too."""
+
+    async def fetch():
+        connection = await asyncpg.connect(url)
+        try:
+            return await connection.fetch(query, *arguments)
+        finally:
+            await connection.close()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, fetch()).result()
+
+
+class Postgres:
+    def __init__(self, url):
+        self.url = url
+
+    def new_database(self):
+        """The URL of a new, empty database."""
+        name = f"test_{uuid.uuid4().hex[:12]}"
+        sql(self.url, f"CREATE DATABASE {name}")
+        server, _, query = self.url.partition("?")
+        return f"{server.removesuffix('postgres')}{name}?{query}".removesuffix("?")
+
+
+class TcpPostgres(Postgres):
+    """A cluster of one's own on 127.0.0.1, to crash and restart. Use it in a `with` block.
+
+    With `tls` it refuses plain connections, and `certificate` is the file to trust for localhost and 127.0.0.1.
+    The embedded binaries have no TLS, so that takes the system's Postgres.
+    """
+
+    def __init__(self, *, tls=False, **settings):
+        installation = Path(require_program("initdb")).resolve().parents[1] if tls else None
+        self.port = free_port()
+        super().__init__(f"postgresql://{SUPERUSER}@127.0.0.1:{self.port}/postgres")
+        self._home = Path(tempfile.mkdtemp(prefix="inquest-test-", dir=temp_folder()))
+        self._home.chmod(0o711)
+        (self._home / "cluster").mkdir(0o700)
+        settings = {"listen_addresses": "127.0.0.1", **(self._tls_settings() if tls else {}), **settings}
+        self._cluster = Cluster(self._home / "cluster", installation=installation, port=self.port, settings=settings)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        self._cluster.tidy()
+        shutil.rmtree(self._home)
+
+    def start(self):
+        self._cluster.start()
+
+    def stop(self):
+        self._cluster.stop()
+
+    def crash(self):
+        """Ends every process with no checkpoint, so that the next start recovers from the WAL."""
+        self._cluster.stop(signal.SIGQUIT)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def _tls_settings(self):
+        folder = self._home / "tls"
+        folder.mkdir()
+        self.certificate, key, rules = folder / "server.crt", folder / "server.key", folder / "pg_hba.conf"
+        request = "req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=localhost"
+        names = "subjectAltName=DNS:localhost,IP:127.0.0.1"
+        command = [require_program("openssl"), *request.split(), "-addext", names]
+        subprocess.run([*command, "-keyout", key, "-out", self.certificate], check=True, capture_output=True)
+        rules.write_text("hostssl all all 127.0.0.1/32 trust\n")
+        if is_root():
+            hand_over(folder, spare_id())
+        return {"ssl": "on", "ssl_cert_file": self.certificate, "ssl_key_file": key, "hba_file": rules}
