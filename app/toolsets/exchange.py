@@ -1,0 +1,155 @@
+"""One HTTP request, and what its end says about whether it took effect."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import aiohttp
+from yarl import URL
+
+from app.config.base import Effect
+from app.errors import StartupError
+from app.tools.output import CappedOutput
+from app.tools.tool import Outcome
+
+_MOST_REDIRECTS = 5
+_CONNECT_SECONDS = 15
+_YIELD_AFTER_BYTES = 64 * 1024
+_REDIRECTS = (301, 302, 303, 307, 308)
+_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+_DROPPED = (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError)
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: URL
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes | None = None
+    # From `trusting`; by default the system's authorities.
+    tls: ssl.SSLContext | Literal[True] = True
+
+
+def trusting(ca_file: Path | None) -> ssl.SSLContext | Literal[True]:
+    try:
+        return ssl.create_default_context(cafile=ca_file) if ca_file else True
+    except OSError as error:
+        raise StartupError(f"ca_file: {ca_file} holds no usable certificate: {error.strerror}") from None
+
+
+class _Dropped(aiohttp.ClientError):
+    """Stands in for the errors on which aiohttp would send a PUT, DELETE or GET again by itself."""
+
+
+async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    try:
+        return await send(request)
+    except _NOT_SENT:
+        raise
+    except _DROPPED as error:
+        raise _Dropped(str(error)) from error
+
+
+class Exchange:
+    def __init__(self, reads: aiohttp.ClientSession, writes: aiohttp.ClientSession) -> None:
+        self._sessions = {"read": reads, "write": writes}
+
+    async def send(self, request: Request, effect: Effect, *, half_bytes: int | None = None) -> Outcome:
+        """`half_bytes` replaces the default size of the body's head and tail. The caller applies the timeout."""
+        try:
+            async with await self._respond(request, effect) as response:
+                text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
+        except _NOT_SENT as error:
+            cause = getattr(error, "os_error", None) or type(error).__name__
+            return Outcome("failure", f"Could not connect to {request.url.origin()}, so nothing was sent: {cause}")
+        except (aiohttp.ClientError, OSError) as error:
+            # Not `str` of a response error, which holds the whole URL.
+            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
+            text = f"The connection to {request.url.origin()} ended without a whole answer: {cause}"
+            return Outcome("uncertain" if effect == "write" else "failure", text)
+        return _judge(response, text, effect)
+
+    async def _respond(self, request: Request, effect: Effect) -> aiohttp.ClientResponse:
+        method, url, body = request.method, request.url, request.body
+        redirects, may_resend = 0, effect == "read"
+        while True:
+            try:
+                response = await self._sessions[effect].request(
+                    method, url, headers=request.headers, data=body, ssl=request.tls, allow_redirects=False
+                )
+            except _Dropped:
+                if not may_resend:
+                    raise
+                # The pooled connection may have been stale.
+                may_resend = False
+                continue
+            target = _same_origin_target(response) if effect == "read" and redirects < _MOST_REDIRECTS else None
+            if target is None:
+                return response
+            response.close()
+            url, redirects = target.with_user(url.user).with_password(url.password), redirects + 1
+            if response.status == 303 and method != "HEAD":
+                method, body = "GET", None
+
+
+def _same_origin_target(response: aiohttp.ClientResponse) -> URL | None:
+    """Another origin would be handed the request's headers."""
+    if response.status not in _REDIRECTS or "Location" not in response.headers:
+        return None
+    try:
+        source, target = response.url, response.url.join(URL(response.headers["Location"]))
+        return target if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port) else None
+    except ValueError:
+        return None
+
+
+async def _read(response: aiohttp.ClientResponse, output: CappedOutput) -> str:
+    async for chunk in response.content.iter_any():
+        output.feed(chunk)
+        if len(chunk) >= _YIELD_AFTER_BYTES:
+            # A highly compressed body is always ready, and would hold the event loop.
+            await asyncio.sleep(0)
+    try:
+        return output.text(response.charset or "utf-8-sig")
+    except (LookupError, ValueError):
+        return output.text()
+
+
+def _judge(response: aiohttp.ClientResponse, text: str, effect: Effect) -> Outcome:
+    status = response.status
+    if status < 400 and status not in _REDIRECTS:
+        return Outcome("success", text)
+    heading = f"HTTP {status} {response.reason or ''}".rstrip()
+    if status in _REDIRECTS:
+        heading += f": a redirect to {response.headers.get('Location', 'nowhere')}, which was not followed"
+    kind: Literal["success", "failure", "uncertain"] = "failure"
+    if effect == "write" and status == 303:
+        kind = "success"
+    # A gateway's error says nothing of the server behind it, and a 302 leads to a result as often as to a login page.
+    elif effect == "write" and status in (302, 502, 504):
+        kind = "uncertain"
+    return Outcome(kind, f"{heading}\n{text}".rstrip())
+
+
+def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+        headers={"User-Agent": "inquest"},
+        middlewares=(_never_resend,),
+    )
+
+
+@asynccontextmanager
+async def open_exchange() -> AsyncIterator[Exchange]:
+    # Each write gets a new connection: on a pooled one that the server had just closed, its outcome would be unknown.
+    async with (
+        _session(aiohttp.TCPConnector(limit=0)) as reads,
+        _session(aiohttp.TCPConnector(limit=0, force_close=True)) as writes,
+    ):
+        yield Exchange(reads, writes)
