@@ -1,0 +1,34 @@
+"""What the loop is told about investigating: the prompt, the runbooks, and how to read an answer."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from app.config.root import Config
+from app.errors import StartupError
+from app.investigations.catalogue import load_catalogue
+from app.investigations.fetching import Runbooks
+from app.investigations.prompt import system_prompt
+from app.investigations.sections import read_sections
+from app.tools.tool import Toolset
+
+
+@dataclass(frozen=True)
+class Briefing:
+    toolsets: list[Toolset]
+    standing_instructions: str
+
+    def system_prompt(self, toolsets: Sequence[Toolset], instructions: str | None) -> str:
+        return system_prompt(toolsets, self.standing_instructions, instructions)
+
+    def read_sections(self, answer: str, titles: Sequence[str]) -> dict[str, str | None]:
+        return read_sections(answer, titles)
+
+
+@asynccontextmanager
+async def open_briefing(config: Config) -> AsyncIterator[Briefing]:
+    if config.alerts.model and config.alerts.model not in config.models:
+        raise StartupError(f"alerts.model: {config.alerts.model!r} is not one of {', '.join(config.models)}")
+    catalogue = await asyncio.to_thread(load_catalogue, config.skills) if config.skills else None
+    yield Briefing([Runbooks(catalogue)] if catalogue else [], config.investigations.instructions)
