@@ -14,13 +14,14 @@ from app.errors import StartupError
 _SPARE_IDS = range(65_520, 65_530)
 # A socket's whole path must fit in about 100 bytes.
 _LONGEST_TEMP_FOLDER = 30
+# The last two are where wheels for Linux and for macOS keep the shared libraries of their programs.
 _NEEDED_TO_SERVE = (
     "bin/initdb",
     "bin/postgres",
-    "lib/libpq.so*",
-    "lib/libpq*.dylib",
     "lib/postgresql/*.*",
     "share/**/*",
+    "../../*pgserver.libs/*",
+    "../.dylibs/*",
 )
 
 
@@ -78,15 +79,20 @@ def usable_installation(installation: Path, scratch: Path) -> Path:
     """The installation, or a copy in `scratch` when the account that runs Postgres cannot reach it."""
     if not is_root() or _open_to_all(installation / "bin" / "postgres"):
         return installation
+    return copy_installation(installation, scratch)
+
+
+def copy_installation(installation: Path, scratch: Path) -> Path:
     shutil.rmtree(scratch, ignore_errors=True)
+    copied = scratch / "package" / "installation"
     for pattern in _NEEDED_TO_SERVE:
         for source in filter(Path.is_file, installation.glob(pattern)):
-            copy = scratch / source.relative_to(installation)
+            copy = copied / source.relative_to(installation)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, copy)
     for path in (scratch, *scratch.rglob("*")):
         path.chmod(0o755)
-    return scratch
+    return copied
 
 
 def _open_to_all(path: Path) -> bool:

@@ -19,6 +19,7 @@ from tests.support.programs import require_program
 
 def sql(url, query, *arguments):
     """The rows of one statement. It runs in a thread, so async tests can call it too."""
+    assert url, "without a URL asyncpg would connect to the machine's own Postgres"
 
     async def fetch():
         connection = await asyncpg.connect(url)
