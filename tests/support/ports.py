@@ -1,16 +1,3 @@
-import random
-import socket
+from app.demo.loopback import free_port
 
-_random = random.SystemRandom()
-
-
-def free_port():
-    """A port below the ephemeral range, where no outgoing connection can take it while its server is down."""
-    while True:
-        port = _random.randrange(12_000, 32_000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
+__all__ = ["free_port"]
