@@ -52,6 +52,10 @@ class Overloaded(Problem):
     headers: ClassVar[dict[str, str]] = {"Retry-After": "2"}
 
 
+class TurnFailed(Problem):
+    status, code = 502, "turn_failed"
+
+
 class Unavailable(Problem):
     status, code = 503, "unavailable"
     headers: ClassVar[dict[str, str]] = {"Retry-After": "2"}

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 from uuid import UUID
 
 import orjson
@@ -64,6 +64,8 @@ class Call:
     conversation_id: UUID
     tenant: str
     requested_by: str
+    # The configured name of the turn's model.
+    model: str = ""
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,11 @@ class Toolset(Protocol):
 
     async def call(self, call: Call) -> Outcome:
         """The loop cancels this on a timeout or a cancel, and cleans and redacts the text."""
+
+
+@runtime_checkable
+class Probed(Protocol):
+    """A toolset that `inquest check` can try without calling a tool."""
+
+    async def probe(self) -> str | None:
+        """Why its system cannot be used, or None if it answers. Changes nothing."""

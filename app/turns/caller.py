@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 from app.config.access import Role
 from app.errors import Forbidden
+from app.store.paging import Scope
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Caller:
             raise Forbidden(f"{action} needs the {role} role")
 
     @property
-    def only_requested_by(self) -> str | None:
-        """The one requester whose things this caller may see, or None for the whole tenant."""
-        return None if self.has("approve") else self.name
+    def scope(self) -> Scope:
+        """What this caller may read."""
+        return Scope(self.tenant, None if self.has("approve") else self.name)
+
+    def require_own(self, requested_by: str, action: str) -> None:
+        self.require("ask" if requested_by == self.name else "admin", action)

@@ -1,0 +1,42 @@
+"""What routes ask for. Each is async, because FastAPI sends a plain function to a thread."""
+
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, Query, Request
+from pydantic import BaseModel
+
+from app.store.database import Database
+from app.store.paging import Window
+from app.turns.service import Turns
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_cursor: str | None
+
+
+def page_of(items: list[Item], cursor: int | None) -> dict[str, object]:
+    return {"items": items, "next_cursor": None if cursor is None else str(cursor)}
+
+
+async def _turns(request: Request) -> Turns:
+    turns: Turns = request.app.state.turns
+    return turns
+
+
+async def _database(request: Request) -> Database:
+    return (await _turns(request)).runtime.database
+
+
+async def _window(
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A page's `next_cursor`.")] = None,
+) -> Window:
+    return Window(limit, None if cursor is None else int(cursor))
+
+
+CurrentTurns = Annotated[Turns, Depends(_turns)]
+CurrentDatabase = Annotated[Database, Depends(_database)]
+PageWindow = Annotated[Window, Depends(_window)]

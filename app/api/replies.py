@@ -1,0 +1,128 @@
+"""The three ways to answer a request that sets a turn going: at once, when it rests, or as a stream."""
+
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Request, Response
+from sse_starlette import EventSourceResponse
+
+from app.api.access import CurrentCaller
+from app.api.requests import ReplyMode, TurnSettings
+from app.errors import InvalidRequest, Overloaded
+from app.store.database import patiently
+from app.turns.caller import Caller
+from app.turns.following import Cursor
+from app.turns.service import Turns
+from app.turns.starting import NewTurn
+from app.turns.state import TurnState
+from app.turns.views import TurnView, view
+
+_HEARTBEAT_SECONDS = 10
+_IDEMPOTENCY_KEY_CHARS = 255
+
+EVENT_STREAM = {"text/event-stream": {"schema": {"$ref": "#/components/schemas/Event"}}}
+_KEY_SCHEMA = {"type": "string", "minLength": 1, "maxLength": _IDEMPOTENCY_KEY_CHARS}
+IDEMPOTENT = {"parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _KEY_SCHEMA}]}
+TURN_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: {"model": TurnView, "description": "The turn once it pauses or ends, or its events", "content": EVENT_STREAM},
+    202: {"model": TurnView, "description": "The turn at once: for `background`, or when this replica is stopping"},
+}
+
+
+def frame(name: str, data: str, event_id: int | None = None) -> str:
+    if not data.isascii():
+        # Legal in JSON and in SSE, but many clients split lines at these.
+        data = data.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+    return ("" if event_id is None else f"id: {event_id}\n") + f"event: {name}\ndata: {data}\n\n"
+
+
+def event_stream(chunks: AsyncIterator[bytes]) -> Response:
+    return EventSourceResponse(chunks, ping=_HEARTBEAT_SECONDS, sep="\n")
+
+
+def turn_response(state: TurnState, status: int = 200) -> Response:
+    headers = {"Location": f"/v1/turns/{state.turn.id}"} if status == 202 else None
+    return Response(view(state).model_dump_json(), status, headers, "application/json")
+
+
+class Replier:
+    """One request's dealings with turns."""
+
+    def __init__(self, request: Request, caller: Caller) -> None:
+        self.turns: Turns = request.app.state.turns
+        self.caller = caller
+        self.traceparent = request.headers.get("traceparent")
+        self._request = request
+        self._open: set[Replier] = request.app.state.open_streams
+
+    def take_stream_slot(self) -> None:
+        """Taken before anything changes, so that a 429 means that nothing did."""
+        if len(self._open) >= (limit := self.turns.runtime.config.limits.max_open_streams):
+            raise Overloaded(f"This replica has reached limits.max_open_streams ({limit})")
+        self._open.add(self)
+
+    def release(self) -> None:
+        self._open.discard(self)
+
+    async def start(self, settings: TurnSettings, new: NewTurn) -> Response:
+        """Completes `new` with the request's conversation, metadata, idempotency key and trace."""
+        key = self._request.headers.get("idempotency-key")
+        if key is not None and not 0 < len(key) <= _IDEMPOTENCY_KEY_CHARS:
+            raise InvalidRequest(f"Idempotency-Key must have 1 to {_IDEMPOTENCY_KEY_CHARS} characters")
+        whole = replace(
+            new,
+            options=new.options.model_copy(update={"traceparent": self.traceparent}),
+            conversation_id=settings.conversation_id,
+            metadata=new.metadata | (settings.metadata or {}),
+            idempotency_key=key,
+            request_digest=key and _digest(settings),
+        )
+        return await self.reply(settings, lambda: self.turns.start(self.caller, whole))
+
+    async def reply(self, mode: ReplyMode, act: Callable[[], Awaitable[Cursor]]) -> Response:
+        if mode.background:
+            return turn_response((await act()).state, 202)
+        self.take_stream_slot()
+        cursor = await act()
+        if mode.stream:
+            return self.stream(cursor)
+        state = await self.until_at_rest(cursor)
+        return turn_response(state, 202 if state.turn.job else 200)
+
+    def stream(self, cursor: Cursor, *, across_pauses: bool = False) -> Response:
+        async def chunks() -> AsyncIterator[bytes]:
+            async with aclosing(self.turns.follow(cursor, across_pauses=across_pauses)) as batches:
+                async for events in batches:
+                    yield "".join(frame(event.name, event.data, event.id) for event in events).encode()
+
+        return event_stream(chunks())
+
+    async def until_at_rest(self, cursor: Cursor) -> TurnState:
+        """Gives up the wait only when this replica is stopping."""
+        state = cursor.state
+        while state.turn.job and not self.turns.runtime.draining:
+            async for _ in self.turns.follow(Cursor.from_now(state)):
+                pass
+            state = await patiently(lambda: self.turns.get(self.caller, cursor.state.turn.id))
+        return state
+
+
+def _digest(settings: TurnSettings) -> str:
+    """How the caller wants its answer is no part of what it asked."""
+    asked = settings.model_dump(mode="json", exclude={"stream", "background"}, exclude_defaults=True)
+    return hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+async def _replier(request: Request, caller: CurrentCaller) -> AsyncIterator[Replier]:
+    replier = Replier(request, caller)
+    try:
+        yield replier
+    finally:
+        replier.release()
+
+
+CurrentReplier = Annotated[Replier, Depends(_replier)]

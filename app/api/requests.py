@@ -1,0 +1,126 @@
+"""The bodies that start and decide turns."""
+
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
+
+from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Name, Question, Text
+from app.jsonschemas import compile_schema
+from app.jsontypes import Json
+from app.llm.structured import check_format
+from app.store.records import ApprovalMode, TurnOptions
+from app.turns.deciding import Answers, ClientResult, Decision
+
+_MOST_ANSWERS = 1_000
+
+
+def _usable_schema(schema: Json) -> Json:
+    compile_schema(schema)
+    return schema
+
+
+def _usable_format(response_format: Json) -> Json:
+    check_format(response_format)
+    return response_format
+
+
+ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Schema = Annotated[Document, AfterValidator(_usable_schema)]
+ResponseFormat = Annotated[Document, AfterValidator(_usable_format)]
+
+
+class ClientFunction(BaseModel):
+    name: ToolName
+    description: Text | None = None
+    parameters: Schema | None = None
+
+
+class ClientTool(Body):
+    type: Literal["function"] = "function"
+    function: ClientFunction
+
+    @model_validator(mode="before")
+    @classmethod
+    def _wrap_bare_function(cls, given: object) -> object:
+        return {"function": given} if isinstance(given, dict) and "name" in given else given
+
+
+class NamedFunction(Body):
+    name: ToolName
+
+
+class NamedChoice(Body):
+    type: Literal["function"] = "function"
+    function: NamedFunction
+
+
+class ReplyMode(Body):
+    stream: bool = Field(False, description="Answer with server-sent events.")
+    background: bool = Field(False, description="Answer 202 at once.")
+
+    @model_validator(mode="after")
+    def _one_mode(self) -> Self:
+        if self.stream and self.background:
+            raise ValueError("choose stream or background, not both")
+        return self
+
+
+class TurnSettings(ReplyMode):
+    conversation_id: UUID | None = None
+    model: Name | None = None
+    instructions: Text | None = None
+    response_format: ResponseFormat | None = None
+    max_steps: StrictInt | None = Field(None, ge=1, le=1_000_000, description="Capped by `limits.max_steps`.")
+    tool_choice: Literal["auto", "none", "required"] | NamedChoice | None = None
+    parallel_tool_calls: bool | None = None
+    allowed_tools: Globs | None = None
+    disallowed_tools: Globs | None = None
+    preapproved_tools: Globs | None = None
+    approval_mode: ApprovalMode = "default"
+    client_tools: list[ClientTool] | None = Field(None, max_length=128)
+    dry_run: bool = False
+    metadata: Document | None = None
+
+    @field_validator("client_tools")
+    @classmethod
+    def _distinct_names(cls, tools: list[ClientTool] | None) -> list[ClientTool] | None:
+        if tools and len({tool.function.name for tool in tools}) < len(tools):
+            raise ValueError("two tools have the same name")
+        return tools
+
+    def options(self, **more: object) -> TurnOptions:
+        return TurnOptions.model_validate(self.model_dump(include=_OPTIONS, exclude_none=True) | more)
+
+
+_OPTIONS = TurnSettings.model_fields.keys() & TurnOptions.model_fields.keys()
+
+
+class TurnRequest(TurnSettings):
+    ask: Question
+
+
+class ToolDecision(Body):
+    tool_call_id: Name
+    approved: StrictBool
+    feedback: Text | None = Field(None, description="Reaches the model with the result.")
+    arguments: Arguments | None = Field(None, description="Replaces the model's arguments.")
+    remember: StrictBool = Field(False, description="Approves the same call for the rest of the conversation.")
+
+
+class ToolResult(Body):
+    tool_call_id: Name
+    result: AnyJson
+
+
+class DecisionsRequest(ReplyMode):
+    tool_decisions: list[ToolDecision] = Field([], max_length=_MOST_ANSWERS)
+    tool_results: list[ToolResult] | None = Field(None, max_length=_MOST_ANSWERS)
+    ask: Text | None = Field(None, description="Becomes a user message after the batch's results.")
+
+    def answers(self) -> Answers:
+        return Answers(
+            [Decision(**vars(decision)) for decision in self.tool_decisions],
+            [ClientResult(**vars(result)) for result in self.tool_results or ()],
+            self.ask if self.ask and self.ask.strip() else None,
+        )

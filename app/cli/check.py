@@ -1,0 +1,156 @@
+"""`inquest check`: try a config's database, models and toolsets, or explain what its policy would do with a call."""
+
+import argparse
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Literal, get_args
+
+import orjson
+
+from app.cli.options import add_config_option
+from app.config.loading import load_config
+from app.config.root import Config
+from app.errors import StartupError
+from app.investigations.briefing import open_briefing
+from app.llm.model import Model, ModelError, Request
+from app.llm.registry import open_models
+from app.llm.tokens import new_message
+from app.store.database import connect
+from app.store.location import URL_VARIABLE, database_dsn
+from app.store.migrate import HEAD, current_revision
+from app.store.records import ApprovalMode
+from app.tools.admission import Admission, Refusal
+from app.tools.catalogue import Catalogue
+from app.tools.hygiene import make_visible
+from app.tools.policy import ToolLists
+from app.tools.redaction import Redactor
+from app.tools.tool import Probed
+from app.toolsets.registry import config_notices, open_toolsets
+
+_MODEL_SECONDS = 60
+_VERDICTS = {"run": "runs without asking", "ask": "asks for approval", "skip": "is skipped"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("tool", nargs="?", help="explain what policy would do with a call to this tool; nothing runs")
+    parser.add_argument("arguments", nargs="?", default="{}", help="the call's arguments, as a JSON object")
+    parser.add_argument("--as", dest="key", metavar="NAME", help="as the API key of this name")
+    parser.add_argument("--approval-mode", choices=get_args(ApprovalMode), default="default")
+    parser.add_argument("--offline", action="store_true", help="only validate the file")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = load_config(args.config)
+    report = _Report(Redactor(config.secrets))
+    if args.tool:
+        asyncio.run(_explain(config, args, report))
+        return 0
+    report.line("ok", "config", str(args.config or "from the environment"))
+    for notice in config_notices(config):
+        report.line("note", "config", notice)
+    if not args.offline:
+        _try_database(report)
+        asyncio.run(_try_models_and_toolsets(config, report))
+    return int(report.failed)
+
+
+class _Report:
+    def __init__(self, redactor: Redactor) -> None:
+        self.failed = False
+        self._redactor = redactor
+
+    def say(self, text: str) -> None:
+        print(make_visible(self._redactor.hide(text)), flush=True)
+
+    def line(self, mark: Literal["ok", "note", "FAIL"], subject: str, detail: str) -> None:
+        self.failed |= mark == "FAIL"
+        self.say(f"{mark:<5} {subject}: {detail}")
+
+
+class _Unheard:
+    def delta(self, kind: str, text: str) -> None:
+        return None
+
+    def restart(self) -> None:
+        return None
+
+
+@asynccontextmanager
+async def _open_catalogue(config: Config) -> AsyncIterator[Catalogue]:
+    async with open_briefing(config) as briefing, open_toolsets(config) as toolsets:
+        yield Catalogue([*toolsets, *briefing.toolsets])
+
+
+def _try_database(report: _Report) -> None:
+    async def schema_state(dsn: str) -> str:
+        database = await connect(dsn, pool_size=1)
+        try:
+            revision = await current_revision(database)
+        finally:
+            await database.close()
+        if revision and revision > HEAD:
+            raise StartupError(f"its schema ({revision}) is newer than this Inquest's ({HEAD})")
+        return "schema is current" if revision == HEAD else "`inquest serve` will migrate it"
+
+    try:
+        with database_dsn() as dsn:
+            kind = "reached" if os.environ.get(URL_VARIABLE) else "embedded"
+            report.line("ok", "database", f"{kind}; {asyncio.run(schema_state(dsn))}")
+    except StartupError as error:
+        report.line("FAIL", "database", str(error))
+
+
+async def _try_models_and_toolsets(config: Config, report: _Report) -> None:
+    # Without fallbacks, which would answer for a model that is broken.
+    alone = {name: model.model_copy(update={"fallbacks": ()}) for name, model in config.models.items()}
+    async with open_models(alone) as models:
+        await asyncio.gather(*(_try_model(model, report) for model in models.values()))
+    async with _open_catalogue(config) as catalogue:
+        for toolset in catalogue.toolsets:
+            effects = [tool.effect for tool in toolset.tools()]
+            offers = f"{effects.count('read')} read, {effects.count('write')} write"
+            trouble = toolset.unavailable or await _probe(toolset)
+            report.line("FAIL" if trouble else "ok", f"toolset {toolset.name}", trouble or offers)
+
+
+async def _probe(toolset: object) -> str | None:
+    return await toolset.probe() if isinstance(toolset, Probed) else None
+
+
+async def _try_model(model: Model, report: _Report) -> None:
+    request = Request("This is a connection test.", [new_message({"role": "user", "content": "Reply with: ok"})])
+    try:
+        async with asyncio.timeout(_MODEL_SECONDS):
+            await model.reply(request, _Unheard())
+    except (ModelError, TimeoutError) as error:
+        report.line("FAIL", f"model {model.name}", str(error) or f"no answer within {_MODEL_SECONDS} seconds")
+    else:
+        report.line("ok", f"model {model.name}", f"answered; its window is {model.context_window:,} tokens")
+
+
+async def _explain(config: Config, args: argparse.Namespace, report: _Report) -> None:
+    try:
+        arguments = orjson.loads(args.arguments)
+    except orjson.JSONDecodeError as error:
+        raise StartupError(f"The arguments are not JSON: {error}") from None
+    key_lists = [key.tools for key in config.auth.keys if key.name == args.key]
+    if args.key and not key_lists:
+        raise StartupError(f"auth.keys has no key named {args.key}")
+    async with _open_catalogue(config) as catalogue:
+        admission = Admission(
+            catalogue.current(), config.policy.rules, ToolLists(key_lists[:1]), mode=args.approval_mode
+        )
+        answer = await admission.check(args.tool, arguments if isinstance(arguments, dict) else None)
+    if answer.preview:
+        report.say(f"call:    {answer.preview.description}\neffect:  {answer.preview.effect}")
+    if isinstance(answer, Refusal):
+        source = f" by {answer.policy_source}" if answer.policy_source else ""
+        report.say(f"verdict: is refused{source} ({answer.code})\nwhy:     {answer.message}")
+        return
+    verdict = admission.verdict(answer)
+    refused = verdict.action == "ask" and args.approval_mode == "unattended"
+    outcome = "is refused, since nobody can approve it" if refused else _VERDICTS[verdict.action]
+    report.say(f"verdict: {outcome}\nwhy:     {verdict.reason or 'It only reads.'}")

@@ -1,0 +1,39 @@
+"""The `inquest` command. Only the chosen subcommand is imported."""
+
+import argparse
+import importlib
+import sys
+from importlib.metadata import version
+
+from app.errors import StartupError
+
+_COMMANDS = {
+    "serve": "Migrate the database and serve",
+    "demo": "Investigate and repair a broken sample shop",
+    "ask": "Put a question to a running service",
+    "approvals": "List, approve and deny pending calls",
+    "check": "Try a config, or ask what its policy would do with a call",
+    "eval": "Score a model on staged incidents",
+}
+_INTERRUPTED = 130
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="inquest", description="Investigates incidents with an LLM and real tools.")
+    parser.add_argument("--version", action="version", version=version("inquest-server"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f"app.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    chosen = parser.parse_args(arguments)
+    try:
+        return int(chosen.run_command(chosen))
+    except StartupError as error:
+        print(f"inquest: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED

@@ -1,0 +1,110 @@
+"""Reads of the journal, and the two notes that may be added to an attempt after its turn has moved on."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, RowMapping, Select, case, func, select, update
+
+from app.store.database import Database
+from app.store.encoding import storable
+from app.store.paging import Scope, Window, page
+from app.store.records import Attempt, AttemptStatus, Settlement
+from app.store.tables import attempts
+
+_RECORD_CHARS = 300
+_PAGE_BYTES = 16_000_000
+
+_WITHOUT_RESULTS = select(*(column for column in attempts.c if column.name != "result"))
+
+
+def _with_results(order: ColumnElement[int]) -> Select[*tuple[Any, ...]]:
+    so_far = func.sum(func.coalesce(func.octet_length(attempts.c.result), 0)).over(order_by=order, rows=(None, 0))
+    fits = so_far <= _PAGE_BYTES
+    return _WITHOUT_RESULTS.add_columns(case((fits, attempts.c.result)).label("result"), fits.label("fits"))
+
+
+_WITH_RESULTS = {False: _with_results(attempts.c.seq), True: _with_results(attempts.c.seq.desc())}
+
+
+class JournalFilter(BaseModel):
+    id: UUID | None = None
+    turn_id: UUID | None = None
+    conversation_id: UUID | None = None
+    tool_name: str | None = None
+    status: AttemptStatus | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    person: str | None = None
+    settled: bool | None = None
+
+
+def call_id(attempt_id: UUID) -> str:
+    return f"call_{attempt_id.hex}"
+
+
+def attempt_id(tool_call_id: str) -> UUID:
+    """An id that Inquest did not make gives the nil UUID, which no attempt has."""
+    try:
+        found = UUID(tool_call_id.removeprefix("call_"))
+    except ValueError:
+        return UUID(int=0)
+    return found if call_id(found) == tool_call_id else UUID(int=0)
+
+
+async def search(
+    database: Database, scope: Scope, wanted: JournalFilter, window: Window, *, results: bool = True
+) -> tuple[list[Attempt], int | None]:
+    """A page of long results ends early, so that its size is bounded too."""
+    exact = wanted.model_dump(exclude_none=True, exclude={"since", "until", "person", "settled"})
+    query = (_WITH_RESULTS[window.descending] if results else _WITHOUT_RESULTS).where(scope.on(attempts))
+    query = query.where(*(attempts.c[name] == value for name, value in exact.items()))
+    if wanted.settled is not None:
+        query = query.where(attempts.c.settlement.is_not(None) if wanted.settled else attempts.c.settlement.is_(None))
+    if wanted.since:
+        query = query.where(attempts.c.created_at >= wanted.since)
+    if wanted.until:
+        query = query.where(attempts.c.created_at < wanted.until)
+    if wanted.person is not None:
+        query = query.where((attempts.c.requested_by == wanted.person) | (attempts.c.decided_by == wanted.person))
+    rows, cursor = await page(database, query, attempts, window)
+    fitting = [row for row in rows if row.get("fits", True)]
+    return [*map(Attempt.model_validate, fitting)], cursor if len(fitting) == len(rows) else fitting[-1]["seq"]
+
+
+async def find(database: Database, scope: Scope, wanted: JournalFilter) -> Attempt | None:
+    found, _ = await search(database, scope, wanted, Window(limit=1))
+    return found[0] if found else None
+
+
+async def among(database: Database, turn_id: UUID, tool_call_ids: Sequence[str]) -> list[Attempt]:
+    query = select(attempts).filter_by(turn_id=turn_id).where(attempts.c.tool_call_id.in_(tool_call_ids))
+    return [Attempt.model_validate(row) for row in await database.run(query)]
+
+
+async def of_turn(database: Database, turn_id: UUID) -> list[Attempt]:
+    rows = await database.run(select(attempts).filter_by(turn_id=turn_id).order_by(attempts.c.seq))
+    return [Attempt.model_validate(row) for row in rows]
+
+
+async def writes_of(database: Database, conversation_id: UUID) -> Sequence[RowMapping]:
+    query = select(
+        attempts.c.tool_call_id,
+        attempts.c.tool_name,
+        attempts.c.status,
+        attempts.c.settlement,
+        func.left(attempts.c.arguments.cast(attempts.c.result.type), _RECORD_CHARS).label("arguments"),
+    )
+    return await database.run(query.filter_by(conversation_id=conversation_id, effect="write").order_by(attempts.c.seq))
+
+
+async def keep_late_result_unless_known(database: Database, attempt: UUID, result: str) -> None:
+    unknown = attempts.c.status.in_(["running", "outcome_unknown"])
+    await database.run(update(attempts).filter_by(id=attempt).where(unknown).values(late_result=storable(result)))
+
+
+async def settle_if_unknown_and_unsettled(database: Database, attempt: UUID, settlement: Settlement) -> None:
+    query = update(attempts).filter_by(id=attempt, status="outcome_unknown").where(attempts.c.settlement.is_(None))
+    await database.run(query.values(settlement=settlement))

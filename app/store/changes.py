@@ -1,0 +1,125 @@
+"""The one statement that changes turns: the fence, the rows, the jobs and the notice commit together or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from uuid import UUID
+
+from sqlalchemy import Table
+
+from app.store import tables
+from app.store.database import Fetcher
+from app.store.records import Event, TurnStatus
+
+CHANNEL = "inquest_turns"
+
+# What a commit may change of an existing turn. The JSON columns are sent only when they differ.
+TURN_STATE = ("status", "epoch", "stamp", "job", "last_event_id", "message_count", "open_step", "expires_at")
+TURN_DOCUMENTS = ("progress", "analysis", "sections", "error", "finished_at")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What a commit tells every process about a turn."""
+
+    turn_id: UUID
+    status: TurnStatus
+    epoch: int
+    last_event_id: int
+    enqueued: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Notice":
+        turn_id, status, epoch, last_event_id, enqueued, *_ = text.split()
+        return cls(UUID(turn_id), status, int(epoch), int(last_event_id), enqueued == "1")  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        return f"{self.turn_id} {self.status} {self.epoch} {self.last_event_id} {self.enqueued:d}"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One turn's part of a commit. It applies only if the turn is as its writer last saw it."""
+
+    notice: Notice
+    stamp: int
+    events: Sequence[Event]
+    # For each name in `_PARTS`, JSON objects joined by commas.
+    rows: dict[str, str]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+
+def _columns(table: Table, *without: str) -> list[str]:
+    return [column.name for column in table.columns if column.name not in ("seq", *without)]
+
+
+def _typed(table: Table, names: Sequence[str]) -> str:
+    kinds = {"CHAR(32)": "uuid", "DATETIME": "timestamptz"}
+    return ", ".join(f"{name} {kinds.get(str(table.c[name].type), table.c[name].type)}" for name in names)
+
+
+def _insert(table: Table, *, overwrite_on: str = "", keep: Sequence[str] = ()) -> str:
+    """Inserts, in the order given, the rows whose turn passed the fence."""
+    names = _columns(table, *keep)
+    fields = _typed(table, names) + ("" if "turn_id" in names else ", turn_id uuid")
+    query = (
+        f"INSERT INTO {table.name} ({', '.join(names)}) SELECT {', '.join(names)} "
+        f"FROM json_to_recordset({{rows}}) AS r({fields}) WHERE turn_id = ANY(ARRAY(SELECT id FROM won))"
+    )
+    if overwrite_on:
+        query += f" ON CONFLICT ({overwrite_on}) DO UPDATE SET " + ", ".join(f"{n} = EXCLUDED.{n}" for n in names)
+    return query
+
+
+_TURN_COLUMNS = ", ".join(_columns(tables.turns))
+_ASSIGNMENTS = ", ".join(
+    [f"{name} = c.{name}" for name in TURN_STATE]
+    + [f"{name} = coalesce(c.{name}, t.{name})" for name in TURN_DOCUMENTS]
+)
+_FENCE = "t.epoch = c.held_epoch AND t.stamp = c.held_stamp"
+_WINNERS = ("started", "changed")
+_PARTS = {
+    "started": f"""
+        INSERT INTO turns ({_TURN_COLUMNS}) SELECT {_TURN_COLUMNS} FROM json_populate_recordset(NULL::turns, {{rows}})
+        ON CONFLICT DO NOTHING RETURNING id""",
+    # The ids are given apart as well, so that the plan is an index scan however small the table was when it was made.
+    "changed": f"""
+        UPDATE turns t SET {_ASSIGNMENTS} FROM json_to_recordset({{rows}})
+        AS c(held_epoch int, held_stamp bigint, {_typed(tables.turns, ("id", *TURN_STATE, *TURN_DOCUMENTS))})
+        WHERE t.id = ANY($1::uuid[]) AND t.id = c.id AND {_FENCE} RETURNING t.id""",
+    "new_conversations": _insert(tables.conversations),
+    "new_events": _insert(tables.events),
+    "new_messages": _insert(tables.messages),
+    "new_compactions": _insert(tables.compactions, overwrite_on="conversation_id, message_count"),
+    "new_remembered": _insert(tables.remembered_approvals),
+    "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
+    "jobs": """
+        INSERT INTO pgqueuer (priority, status, entrypoint, payload)
+        SELECT priority, 'queued', entrypoint, convert_to(payload, 'UTF8')
+        FROM json_to_recordset({rows}) AS r(turn_id uuid, priority int, entrypoint text, payload text)
+        WHERE turn_id = ANY(ARRAY(SELECT id FROM won))""",
+}
+
+
+@cache
+def _statement(parts: tuple[str, ...]) -> str:
+    steps = {part: _PARTS[part].format(rows=f"${n}::text::json") for n, part in enumerate(parts, start=3)}
+    winners = [part for part in parts if part in _WINNERS]
+    clauses = [f"{part} AS ({steps.pop(part)})" for part in winners]
+    clauses.append("won AS ({})".format(" UNION ALL ".join(f"SELECT id FROM {part}" for part in winners)))
+    clauses += [f"{part} AS ({query})" for part, query in steps.items()]
+    notify = f"pg_notify('{CHANNEL}', ($2::text[])[array_position($1::uuid[], id)])"
+    return f"WITH {', '.join(clauses)} SELECT id, {notify} FROM won"
+
+
+async def apply(connection: Fetcher, changes: Sequence[Change], origin: str) -> set[UUID]:
+    """Gives the turns whose changes applied. A turn may appear in `changes` only once."""
+    rows = {part: ",".join(change.rows[part] for change in changes if part in change.rows) for part in _PARTS}
+    parts = tuple(part for part in _PARTS if rows[part])
+    ids = [change.notice.turn_id for change in changes]
+    notices = [f"{origin} {change.notice}" for change in changes]
+    won = await connection.fetch(_statement(parts), ids, notices, *(f"[{rows[part]}]" for part in parts))
+    return {row["id"] for row in won}

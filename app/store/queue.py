@@ -1,0 +1,110 @@
+"""PgQueuer on Inquest's pool and hub."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+import orjson
+from pgqueuer import Job, Queries
+from pgqueuer.core.tm import TaskManager
+from pgqueuer.domain.types import QueueEntrypoint, QueueManagerId
+from pgqueuer.ports.driver import NotifyCallback
+from pgqueuer.ports.repository import EntrypointExecutionParameter
+
+from app.store.database import Database, DatabaseUnavailable, patiently
+
+TURN_JOB = QueueEntrypoint("turn")
+WEBHOOK_JOB = QueueEntrypoint("webhook")
+POLL = timedelta(seconds=1)
+_NEVER_STALE = timedelta(days=365)
+
+
+class Driver:
+    """PgQueuer's notifications stay in this process: the hub hears of every job, and calls `wake`."""
+
+    def __init__(self, database: Database) -> None:
+        self.shutdown = asyncio.Event()
+        self.tm: Any = TaskManager()
+        self._database = database
+        self._listener: NotifyCallback = lambda _: None
+
+    async def fetch(self, query: str, *args: object) -> list[dict[str, object]]:
+        return [dict(row) for row in await self._database.fetch(query, *args)]
+
+    async def execute(self, query: str, *args: object) -> str:
+        await patiently(lambda: self._database.fetch(query, *args))
+        return ""
+
+    async def add_listener(self, channel: str, callback: NotifyCallback) -> None:
+        self._listener = callback
+
+    async def notify(self, channel: str, payload: str) -> None:
+        self._listener(payload)
+
+    def wake(self) -> None:
+        notice = {"type": "table_changed_event", "operation": "insert", "channel": "", "table": ""}
+        self._listener(orjson.dumps({**notice, "sent_at": datetime.now(UTC)}))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        return None
+
+
+class Queue(Queries):
+    """Asks Postgres for jobs only when some may be there, and never takes over just after an outage."""
+
+    def __init__(self, database: Database, takeover_after: timedelta, free_turn_slots: Callable[[], int]) -> None:
+        self._waker = Driver(database)
+        super().__init__(self._waker)
+        self._database = database
+        self._takeover_after = takeover_after
+        self._free_turn_slots = free_turn_slots
+        self._next_look = 0.0
+
+    def wake(self) -> None:
+        if self._next_look:
+            self._next_look = 0
+            self._waker.wake()
+
+    async def dequeue(
+        self,
+        batch_size: int,
+        entrypoints: dict[QueueEntrypoint, EntrypointExecutionParameter],
+        queue_manager_id: QueueManagerId,
+        global_concurrency_limit: int | None,
+        heartbeat_timeout: timedelta,
+    ) -> list[Job]:
+        if time.monotonic() < self._next_look:
+            return []
+        # Jobs that were just handed out take their slots when they first run.
+        await asyncio.sleep(0)
+        self._next_look = time.monotonic() + POLL.total_seconds() / 2
+        if (slots := self._free_turn_slots()) > 0:
+            batch_size = min(batch_size, slots)
+        else:
+            entrypoints = {name: limits for name, limits in entrypoints.items() if name != TURN_JOB}
+        # After an outage every heartbeat looks stale. Healthy workers get one period to send theirs.
+        steady = self._database.steady_seconds >= self._takeover_after.total_seconds()
+        stale_after = self._takeover_after if steady else _NEVER_STALE
+        try:
+            jobs = await super().dequeue(batch_size, entrypoints, queue_manager_id, None, stale_after)
+        except DatabaseUnavailable:
+            return []
+        if len(jobs) == batch_size:
+            self._next_look = 0
+        return jobs
+
+    # These three only shorten a poll that is short already, at three statements a job.
+
+    async def eligible_queued_work(self, entrypoints: list[QueueEntrypoint]) -> int:
+        return 0
+
+    async def queued_work(self, entrypoints: list[QueueEntrypoint]) -> int:
+        return 0
+
+    async def next_deferred_eta(self, entrypoints: list[QueueEntrypoint]) -> timedelta | None:
+        return None

@@ -1,0 +1,211 @@
+"""Rows as Python objects. Field names are column names."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+from pydantic import BaseModel, Field
+
+from app.config.base import Effect
+from app.jsontypes import Json
+
+TurnStatus = Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
+OPEN_TURN: tuple[TurnStatus, ...] = ("queued", "running", "paused")
+TurnErrorCode = Literal[
+    "provider_error", "rate_limited", "context_overflow", "max_steps", "budget_exceeded", "internal"
+]
+
+AttemptStatus = Literal[
+    "proposed",
+    "awaiting_approval",
+    "awaiting_client",
+    "approved",
+    "running",
+    "succeeded",
+    "failed",
+    "rejected",
+    "denied",
+    "expired",
+    "cancelled",
+    "skipped",
+    "outcome_unknown",
+]
+OPEN_ATTEMPT: tuple[AttemptStatus, ...] = ("proposed", "awaiting_approval", "awaiting_client", "approved", "running")
+AttemptErrorCode = Literal[
+    "tool_not_found",
+    "arguments_truncated",
+    "invalid_arguments",
+    "tool_not_allowed",
+    "repeated_call",
+    "denied",
+    "expired",
+    "cancelled",
+    "tool_failed",
+    "tool_timeout",
+    "outcome_unknown",
+]
+ApprovalMode = Literal["default", "always", "unattended"]
+
+
+class TurnOptions(BaseModel):
+    """What the requester chose. It is stored, so that any process resumes the turn alike."""
+
+    # Empty in a request for the default; always a name once stored.
+    model: str = ""
+    instructions: str | None = None
+    response_format: Json | None = None
+    max_steps: int | None = None
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+    key_tools: tuple[str, ...] = ("*",)
+    allowed_tools: tuple[str, ...] | None = None
+    disallowed_tools: tuple[str, ...] = ()
+    preapproved_tools: tuple[str, ...] = ()
+    approval_mode: ApprovalMode = "default"
+    dry_run: bool = False
+    client_tools: tuple[Json, ...] = ()
+    # Lets an unattended turn pause for its client's tools all the same.
+    client_attends: bool = False
+    # Client tools that are answered at once with a fixed text.
+    fixed_results: Json = Field(default_factory=dict)
+    sections: tuple[str, ...] = ()
+    post_processing_prompt: str | None = None
+    traceparent: str | None = None
+
+
+class TurnUsage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = Field(None, description="In US dollars; null when a price is unknown.")
+
+
+class Progress(BaseModel):
+    """What the loop must remember between steps, pauses and workers."""
+
+    steps: int = 0
+    failed_steps: int = 0
+    running_seconds: float = 0
+    takeovers: int = 0
+    usage: TurnUsage = Field(default_factory=TurnUsage)
+    priced_cost: float = 0
+    unpriced: bool = False
+    # Deltas have gone out for a reply that is not committed yet.
+    streaming: bool = False
+    # How often each distinct call was made since the last different write.
+    repeats: dict[str, int] = Field(default_factory=dict)
+    # User messages that wait for the open batch's results.
+    follow_ups: tuple[str, ...] = ()
+    runbooks: tuple[str, ...] = ()
+    unknown_calls: int = 0
+    result_was_cut: bool = False
+    mended_answers: int = 0
+    post_processing: bool = False
+    # A hook's reason to end the turn.
+    end_reason: str | None = None
+
+
+class TurnError(BaseModel):
+    code: TurnErrorCode
+    message: str
+
+
+class Turn(BaseModel):
+    id: UUID
+    conversation_id: UUID
+    number: int
+    tenant: str
+    requested_by: str
+    ask: str
+    options: TurnOptions
+    metadata: Json
+    idempotency_key: str | None = None
+    request_digest: str | None = None
+    created_at: datetime
+
+    status: TurnStatus = "queued"
+    # Raised whenever the turn changes hands, which fences the worker that had it.
+    epoch: int = 0
+    # Random, and new with each commit: it tells a writer whether a commit in doubt took effect.
+    stamp: int = 0
+    # The payload of the one job that may claim the turn.
+    job: str | None = None
+    last_event_id: int = 0
+    # Of the whole conversation, so also the next message's position.
+    message_count: int = 0
+    # The step whose calls have no tool messages yet.
+    open_step: int | None = None
+    progress: Progress = Field(default_factory=Progress)
+    expires_at: datetime | None = None
+    analysis: str | None = None
+    sections: dict[str, str | None] | None = None
+    error: TurnError | None = None
+    finished_at: datetime | None = None
+
+
+class Settlement(BaseModel):
+    happened: bool
+    note: str
+    by: str
+    at: datetime
+
+
+class JournalEntry(BaseModel):
+    """An attempt as the API shows it."""
+
+    id: UUID
+    turn_id: UUID
+    conversation_id: UUID
+    tool_call_id: str
+    provider_call_id: str | None
+    tool_name: str
+    toolset: str | None = None
+    effect: Effect | None = None
+    description: str = Field(description="The command or request, as an approver sees it.")
+    arguments: Json | None = Field(description="What runs; null if the model gave no usable object.")
+    proposed_arguments: Json | None
+    status: AttemptStatus
+    reason: str | None = Field(None, description="Why it needed approval, or why it needed none.")
+    error_code: AttemptErrorCode | None = None
+    policy_source: str | None = None
+    result: str | None = None
+    diagnostic: str | None = Field(None, description="Detail that the model is not shown.")
+    late_result: str | None = Field(None, description="What a fenced worker learnt after the outcome was given up.")
+    settlement: Settlement | None = None
+    executions: int = 0
+    requested_by: str
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+    feedback: str | None = None
+    created_at: datetime
+    expires_at: datetime | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    duration_ms: int | None = None
+    trace_id: str | None = None
+
+
+class Attempt(JournalEntry):
+    tenant: str
+    step: int
+    fingerprint: str | None = None
+    idempotent: bool = False
+    for_client: bool = False
+    # A person's answer; None if nobody gave one for this very call.
+    approved: bool | None = None
+
+
+class RememberedApproval(BaseModel):
+    id: UUID
+    conversation_id: UUID
+    tool_name: str
+    arguments: Json
+    decided_by: str
+    created_at: datetime
+
+
+class Event(NamedTuple):
+    id: int
+    name: str
+    # JSON text, sent on as it is.
+    data: str

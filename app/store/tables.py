@@ -1,0 +1,203 @@
+"""The schema. A test holds it equal to what the migrations build."""
+
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    DateTime,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+
+from app.store.records import OPEN_ATTEMPT, OPEN_TURN, AttemptStatus, TurnStatus
+
+schema = MetaData()
+
+# `json`, not `jsonb`: arguments and messages keep their key order and their numbers as written.
+_Json = JSON(none_as_null=True)
+_Time = DateTime(timezone=True)
+
+
+def _required(name: str, *details: Any) -> Column[Any]:
+    return Column(name, *details, nullable=False)
+
+
+def _status_in(statuses: Iterable[str]) -> str:
+    return "status IN ({})".format(", ".join(f"'{status}'" for status in statuses))
+
+
+def _conversation_id(*, primary_key: bool = False) -> Column[Any]:
+    owner = ForeignKey("conversations.id", ondelete="CASCADE")
+    return Column("conversation_id", Uuid, owner, nullable=False, primary_key=primary_key)
+
+
+conversations = Table(
+    "conversations",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("seq", BigInteger, Identity()),
+    _required("tenant", Text),
+    _required("requested_by", Text),
+    _required("title", Text),
+    _required("created_at", _Time),
+    Index("conversations_by_tenant", "tenant", "seq"),
+    Index("conversations_by_requester", "tenant", "requested_by", "seq"),
+)
+
+turns = Table(
+    "turns",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _conversation_id(),
+    _required("number", Integer),
+    _required("tenant", Text),
+    _required("requested_by", Text),
+    _required("ask", Text),
+    _required("options", _Json),
+    _required("metadata", _Json),
+    Column("idempotency_key", Text),
+    Column("request_digest", Text),
+    _required("created_at", _Time),
+    _required("status", Text),
+    _required("epoch", Integer),
+    _required("stamp", BigInteger),
+    Column("job", Text),
+    _required("last_event_id", Integer),
+    _required("message_count", Integer),
+    Column("open_step", Integer),
+    _required("progress", _Json),
+    Column("expires_at", _Time),
+    Column("analysis", Text),
+    Column("sections", _Json),
+    Column("error", _Json),
+    Column("finished_at", _Time),
+    CheckConstraint(_status_in(get_args(TurnStatus)), name="turns_status"),
+    CheckConstraint(f"({_status_in(OPEN_TURN)}) = (finished_at IS NULL)", name="turns_finished_iff_ended"),
+    CheckConstraint("(status IN ('queued', 'running')) = (job IS NOT NULL)", name="turns_job_iff_active"),
+    CheckConstraint("(status = 'paused') = (expires_at IS NOT NULL)", name="turns_expiry_iff_paused"),
+    UniqueConstraint("conversation_id", "number", name="turns_in_order"),
+    Index("turns_one_open", "conversation_id", unique=True, postgresql_where=text("finished_at IS NULL")),
+    Index(
+        "turns_by_idempotency_key",
+        "tenant",
+        "requested_by",
+        "idempotency_key",
+        unique=True,
+        postgresql_where=text("idempotency_key IS NOT NULL"),
+    ),
+    Index("turns_active", "status", postgresql_where=text("job IS NOT NULL")),
+    Index("turns_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
+    Index("turns_by_finish", "finished_at", postgresql_where=text("finished_at IS NOT NULL")),
+)
+
+events = Table(
+    "events",
+    schema,
+    Column("turn_id", Uuid, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("name", Text),
+    _required("data", Text),
+)
+
+messages = Table(
+    "messages",
+    schema,
+    _conversation_id(primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    _required("body", _Json),
+    _required("tokens", Integer),
+    # ASCII JSON in a text column, so that signed reasoning comes back exactly, NUL and all.
+    Column("replay", Text),
+)
+
+compactions = Table(
+    "compactions",
+    schema,
+    _conversation_id(primary_key=True),
+    # It stands for this many messages from the start of the conversation.
+    Column("message_count", Integer, primary_key=True, autoincrement=False),
+    _required("messages", _Json),
+)
+
+# No foreign keys: the journal outlives its conversations.
+attempts = Table(
+    "tool_call_attempts",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("seq", BigInteger, Identity()),
+    _required("tenant", Text),
+    _required("turn_id", Uuid),
+    _required("conversation_id", Uuid),
+    _required("step", Integer),
+    _required("tool_call_id", Text),
+    Column("provider_call_id", Text),
+    _required("tool_name", Text),
+    Column("toolset", Text),
+    Column("effect", Text),
+    Column("fingerprint", Text),
+    _required("idempotent", Boolean),
+    _required("for_client", Boolean),
+    _required("description", Text),
+    Column("arguments", _Json),
+    Column("proposed_arguments", _Json),
+    _required("status", Text),
+    Column("reason", Text),
+    Column("error_code", Text),
+    Column("policy_source", Text),
+    Column("result", Text),
+    Column("diagnostic", Text),
+    Column("late_result", Text),
+    Column("settlement", _Json),
+    _required("executions", Integer),
+    _required("requested_by", Text),
+    Column("approved", Boolean),
+    Column("decided_by", Text),
+    Column("decided_at", _Time),
+    Column("feedback", Text),
+    _required("created_at", _Time),
+    Column("expires_at", _Time),
+    Column("started_at", _Time),
+    Column("finished_at", _Time),
+    Column("duration_ms", Integer),
+    Column("trace_id", Text),
+    CheckConstraint(_status_in(get_args(AttemptStatus)), name="attempts_status"),
+    CheckConstraint(f"({_status_in(OPEN_ATTEMPT)}) = (finished_at IS NULL)", name="attempts_finished_iff_final"),
+    CheckConstraint("effect = 'read' OR idempotent OR executions <= 1", name="attempts_write_starts_once"),
+    CheckConstraint("approved IS NOT FALSE OR executions = 0", name="attempts_denied_never_starts"),
+    Index("attempts_by_turn", "turn_id", "step"),
+    Index("attempts_by_conversation", "conversation_id", "seq"),
+    Index("attempts_by_tenant", "tenant", "seq"),
+    Index("attempts_by_status", "tenant", "status", "seq"),
+    Index("attempts_by_tool", "tenant", "tool_name", "seq"),
+    Index("attempts_by_requester", "tenant", "requested_by", "seq"),
+    Index("attempts_by_decider", "tenant", "decided_by", "seq", postgresql_where=text("decided_by IS NOT NULL")),
+    Index("attempts_by_time", "created_at"),
+)
+
+remembered_approvals = Table(
+    "remembered_approvals",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("seq", BigInteger, Identity()),
+    _conversation_id(),
+    _required("tool_name", Text),
+    _required("arguments", _Json),
+    # Of the tool's definition and the arguments.
+    _required("digest", Text),
+    _required("decided_by", Text),
+    _required("created_at", _Time),
+    Index("remembered_by_conversation", "conversation_id"),
+)

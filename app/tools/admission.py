@@ -1,0 +1,178 @@
+"""The checks that stand between a proposed call and its tool. Each fails closed."""
+
+import asyncio
+import difflib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import orjson
+
+from app.config.base import Effect
+from app.config.policy import Rule
+from app.jsonschemas import faults
+from app.jsontypes import Json
+from app.store.records import ApprovalMode, AttemptErrorCode
+from app.tools.arguments import holds_unstorable_text, shape_fault
+from app.tools.catalogue import Entry
+from app.tools.policy import ToolLists, first_rule, named_by
+from app.tools.tool import InvalidArguments, Preview, Tool
+
+log = logging.getLogger(__name__)
+
+_LISTED_NAMES = 30
+_FIRM_FROM_CALL = 3
+
+
+@dataclass(frozen=True)
+class Refusal:
+    code: AttemptErrorCode
+    message: str
+    policy_source: str | None = None
+    # Known once the arguments have been understood.
+    preview: Preview | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A call that may run, subject to approval."""
+
+    entry: Entry
+    arguments: Json
+    preview: Preview
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Literal["run", "ask", "skip"]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The tools and the policy of one turn."""
+
+    entries: Mapping[str, Entry]
+    rules: Sequence[Rule]
+    lists: ToolLists
+    preapproved: Sequence[str] = ()
+    mode: ApprovalMode = "default"
+    dry_run: bool = False
+
+    @cached_property
+    def offered(self) -> list[Entry]:
+        """The tools that the model is shown."""
+        return [entry for entry in self.entries.values() if not self._refuser(entry) and not self._banned(entry.tool)]
+
+    async def check(
+        self, name: str, arguments: Json | None, *, truncated: bool = False, unknown_calls: int = 0
+    ) -> Checked | Refusal:
+        """Everything that comes before the repeat guard and approval."""
+        entry = self.entries.get(name)
+        if entry is None:
+            return Refusal("tool_not_found", self._no_such_tool(name, unknown_calls + 1))
+        if truncated:
+            message = "The arguments were cut off by the output limit, so nothing ran. Make a shorter call."
+            return Refusal("arguments_truncated", message)
+        if arguments is None:
+            return _invalid(entry.tool, "they must be one JSON object, with keys and strings in double quotes")
+        if fault := _argument_fault(entry, arguments):
+            return _invalid(entry.tool, fault)
+        # Before the preview, which may run the tool's own code.
+        if source := self._refuser(entry):
+            return Refusal("tool_not_allowed", f"{name} is not allowed in this turn. Nothing ran.", source)
+        try:
+            preview = await _preview(entry, arguments)
+        except InvalidArguments as error:
+            return _invalid(entry.tool, str(error))
+        return self._denial(entry.tool, preview, arguments) or Checked(entry, arguments, preview)
+
+    def verdict(self, call: Checked, *, remembered_by: str | None = None) -> Verdict:
+        tool, preview = call.entry.tool, call.preview
+        if self.dry_run and preview.effect == "write":
+            return Verdict("skip")
+        try:
+            asking = first_rule(self.rules, "ask", tool, preview.effect, call.arguments)
+            allowing = first_rule(self.rules, "allow", tool, preview.effect, call.arguments)
+        except Exception:
+            log.warning("A rule could not be evaluated for %s", tool.name, exc_info=True)
+            return Verdict("ask", "A policy rule could not be evaluated.")
+        if asking or preview.ask_reason:
+            return Verdict("ask", f"The rule {asking} asks for approval." if asking else preview.ask_reason)
+        if remembered_by:
+            return Verdict("run", f"{remembered_by} approved this very call for the rest of the conversation.")
+        if named_by(tool, self.preapproved):
+            return Verdict("run", "The request pre-approved this tool.")
+        if self.mode == "always" and call.entry.toolset:
+            return Verdict("ask", "This turn asks before every call.")
+        if preview.effect == "read":
+            return Verdict("run")
+        if allowing:
+            return Verdict("run", f"The rule {allowing} allows it.")
+        return Verdict("ask", preview.effect_reason or f"{tool.name} may change something.")
+
+    def _refuser(self, entry: Entry) -> str | None:
+        return self.lists.refuser(entry.tool, of_client=entry.toolset is None)
+
+    def _banned(self, tool: Tool) -> bool:
+        """Whether every call would be denied, whatever its arguments and effect."""
+        effects: tuple[Effect, ...] = ("read", "write")
+        return all(first_rule(self.rules, "deny", tool, effect, {}) for effect in effects)
+
+    def _denial(self, tool: Tool, preview: Preview, arguments: Json) -> Refusal | None:
+        try:
+            rule = first_rule(self.rules, "deny", tool, preview.effect, arguments)
+        except Exception:
+            log.warning("A deny rule could not be evaluated for %s", tool.name, exc_info=True)
+            return Refusal("tool_not_allowed", "A deny rule could not be evaluated. Nothing ran.", "policy", preview)
+        if rule is None:
+            return None
+        message = f"The policy rule {rule} forbids this call. Nothing ran. Do not try to get around it."
+        return Refusal("tool_not_allowed", message, f"rule:{rule}", preview)
+
+    def _no_such_tool(self, name: str, calls: int) -> str:
+        names = [entry.tool.name for entry in self.offered]
+        if len(names) > _LISTED_NAMES:
+            names = difflib.get_close_matches(name[:100], names, _LISTED_NAMES, cutoff=0)
+        message = f"No tool has that name. The tools are: {', '.join(names) or 'none'}."
+        if calls >= _FIRM_FROM_CALL:
+            message += f" You have now called a missing tool {calls} times. Stop: use a listed tool, or answer."
+        return message
+
+
+def _invalid(tool: Tool, fault: str) -> Refusal:
+    takes = ", ".join(list(tool.input_schema.get("properties") or ())[:_LISTED_NAMES])
+    hint = f" It takes: {takes}." if takes else ""
+    return Refusal("invalid_arguments", f"The arguments do not fit {tool.name}: {fault}.{hint} Nothing ran.")
+
+
+def _argument_fault(entry: Entry, arguments: Json) -> str | None:
+    if fault := shape_fault(arguments):
+        return fault
+    if holds_unstorable_text(arguments):
+        return "they hold a NUL character or a lone surrogate"
+    try:
+        return "; ".join(faults(entry.validator, arguments))
+    except Exception:
+        log.warning("The schema of %s could not be checked", entry.tool.name, exc_info=True)
+        return "its schema could not be checked"
+
+
+async def _preview(entry: Entry, arguments: Json) -> Preview:
+    if entry.toolset is None:
+        return Preview(plain_description(entry.tool.name, arguments), entry.tool.effect)
+    try:
+        async with asyncio.timeout(entry.tool.timeout_seconds):
+            return await entry.toolset.preview(entry.tool, arguments)
+    except InvalidArguments:
+        raise
+    except Exception:
+        log.warning("A call to %s could not be previewed", entry.tool.name, exc_info=True)
+        reason = "What this call would do could not be worked out."
+        return Preview(plain_description(entry.tool.name, arguments), "write", ask_reason=reason)
+
+
+def plain_description(name: str, arguments: Json) -> str:
+    return f"{name} {orjson.dumps(arguments).decode()}"

@@ -1,0 +1,86 @@
+"""The built-in tool with which the model reads the journal's copy of a result that was cut."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from app.jsontypes import Json
+from app.llm.model import Model
+from app.llm.results import result_chars
+from app.store import attempts
+from app.store.attempts import JournalFilter
+from app.store.database import Database, patiently
+from app.store.paging import Scope
+from app.tools.admission import plain_description
+from app.tools.tool import Call, Outcome, Preview, Tool
+
+READ_RESULT = "read_result"
+_CONTEXT_CHARS = 200
+_FOOTER_CHARS = 200
+
+_TOOL = Tool(
+    name=READ_RESULT,
+    toolset="inquest",
+    description="Read more of an earlier tool result that was cut: page through it, or search it.",
+    input_schema={
+        "type": "object",
+        "properties": {
+            "tool_call_id": {"type": "string", "description": "The id named where the result was cut"},
+            "offset": {"type": "integer", "minimum": 0, "description": "The character to start from"},
+            "search": {"type": "string", "maxLength": 500, "description": "Show only lines with this text"},
+        },
+        "required": ["tool_call_id"],
+        "additionalProperties": False,
+    },
+    effect="read",
+)
+
+
+class Recall:
+    name = "inquest"
+    instructions = ""
+    unavailable = None
+
+    def __init__(self, database: Database, models: Mapping[str, Model]) -> None:
+        self._database = database
+        self._models = models
+
+    def tools(self) -> Sequence[Tool]:
+        return (_TOOL,)
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        return Preview(plain_description(tool.name, arguments), "read")
+
+    async def call(self, call: Call) -> Outcome:
+        attempt_id = attempts.attempt_id(call.arguments["tool_call_id"])
+        wanted = JournalFilter(id=attempt_id, conversation_id=call.conversation_id)
+        attempt = await patiently(lambda: attempts.find(self._database, Scope(call.tenant), wanted))
+        if attempt is None or attempt.result is None:
+            return Outcome("failure", "This conversation has no such result. Use the id named where it was cut.")
+        room = max(result_chars(self._models[call.model]) - _FOOTER_CHARS, _FOOTER_CHARS)
+        offset, needle = int(call.arguments.get("offset", 0)), call.arguments.get("search")
+        text = attempt.result
+        return Outcome("success", _search(text, needle, offset, room) if needle else _page(text, offset, room))
+
+
+def _page(text: str, offset: int, room: int) -> str:
+    if offset >= len(text):
+        return f"[The result has only {len(text)} characters.]"
+    end = min(offset + room, len(text))
+    more = f" Go on with offset={end}." if end < len(text) else ""
+    return f"{text[offset:end]}\n[Characters {offset} to {end} of {len(text)}.{more}]"
+
+
+def _search(text: str, needle: str, offset: int, room: int) -> str:
+    """Matching lines with their offsets, whatever the case. Of a long line, only the part around the match."""
+    pattern = re.compile(re.escape(needle), re.IGNORECASE)
+    found: list[str] = []
+    while match := pattern.search(text, min(offset, len(text))):
+        before = text[max(0, match.start() - _CONTEXT_CHARS) : match.start()].rpartition("\n")[2]
+        after = text[match.end() : match.end() + _CONTEXT_CHARS].partition("\n")[0]
+        line = f"{match.start() - len(before)}: {before}{match[0]}{after}"
+        room -= len(line) + 1
+        if room < 0 and found:
+            return "\n".join([*found, f"[There are more matches. Go on with offset={match.start()}.]"])
+        found.append(line)
+        offset = match.end() + len(after)
+    return "\n".join(found) or "[No line has that text.]"

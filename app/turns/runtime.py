@@ -1,0 +1,49 @@
+"""What every turn of one process shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from app.config.root import Config
+from app.llm.model import Model
+from app.store.database import Database
+from app.store.hub import Hub
+from app.store.records import Turn
+from app.store.writer import Writer
+from app.tools.catalogue import Catalogue
+from app.tools.hygiene import make_visible
+from app.tools.redaction import Redactor
+from app.tools.tool import Toolset
+
+
+class Briefing(Protocol):
+    """What the loop needs from the layer that knows about investigations."""
+
+    def system_prompt(self, toolsets: Sequence[Toolset], instructions: str | None) -> str: ...
+
+    def read_sections(self, answer: str, titles: Sequence[str]) -> dict[str, str | None]: ...
+
+
+@dataclass
+class Runtime:
+    config: Config
+    database: Database
+    hub: Hub
+    writer: Writer
+    models: dict[str, Model]
+    catalogue: Catalogue
+    briefing: Briefing
+    redactor: Redactor
+    # Set by SIGTERM: take no new work, and let go of what is held.
+    draining: bool = False
+
+    @property
+    def default_model(self) -> Model:
+        return next(iter(self.models.values()))
+
+    def model_of(self, turn: Turn) -> Model:
+        """A turn whose model has left the config can still be closed, with the default's budgets."""
+        return self.models.get(turn.options.model) or self.default_model
+
+    def for_approver(self, description: str) -> str:
+        return make_visible(self.redactor.hide(description))

@@ -1,0 +1,143 @@
+"""Starting a turn."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import UUID, uuid4
+
+import asyncpg
+
+from app.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound, Overloaded
+from app.jsontypes import Json
+from app.store import conversations, turns
+from app.store.records import Progress, Turn, TurnOptions
+from app.turns import events, observing, transitions
+from app.turns.caller import Caller
+from app.turns.commits import commit, load
+from app.turns.following import Cursor
+from app.turns.gate import Gate
+from app.turns.runtime import Runtime
+from app.turns.state import TurnState
+
+_RECOUNT_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class NewTurn:
+    ask: str
+    options: TurnOptions = field(default_factory=TurnOptions)
+    conversation_id: UUID | None = None
+    metadata: Json = field(default_factory=dict)
+    # Runbooks that were chosen before the turn began.
+    runbooks: Sequence[str] = ()
+    idempotency_key: str | None = None
+    # With None, any request that repeats the key gets the same turn.
+    request_digest: str | None = None
+    # What the turn adds to the conversation, where that is more than `ask` as a user message.
+    messages: Sequence[Json] = ()
+
+
+class Starter:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._queued = 0
+        self._counted_at = -float(_RECOUNT_SECONDS)
+
+    async def start(self, caller: Caller, new: NewTurn) -> Cursor:
+        caller.require("ask", "Starting a turn")
+        options = self._checked_options(caller, new.options)
+        # A lost race, with a twin or another turn of the conversation, shows on the next pass.
+        while True:
+            if twin := await self._twin(caller, new):
+                return Cursor(twin, after=0)
+            try:
+                previous = await self._previous(caller, new.conversation_id)
+            except ConversationBusy:
+                if twin := await self._twin(caller, new):
+                    return Cursor(twin, after=0)
+                raise
+            state = self._begin(caller, new, options, previous)
+            await self._take_place_in_queue()
+            try:
+                if await commit(self._runtime, state):
+                    return Cursor(state, after=0)
+            except asyncpg.ForeignKeyViolationError:
+                raise NotFound("The conversation has just been deleted") from None
+
+    def _checked_options(self, caller: Caller, options: TurnOptions) -> TurnOptions:
+        runtime = self._runtime
+        if options.preapproved_tools:
+            caller.require("approve", "preapproved_tools")
+            if not runtime.config.approvals.allow_self_approval:
+                raise Forbidden("A second person must approve, so a turn cannot pre-approve its own calls")
+        if options.model and options.model not in runtime.models:
+            raise InvalidRequest(f"model: not one of {', '.join(runtime.models)}")
+        for definition in options.client_tools:
+            if (name := definition["function"]["name"]) in runtime.catalogue.current():
+                raise InvalidRequest(f"client_tools: {name} is the name of one of the server's tools")
+        chosen = {
+            "model": options.model or runtime.default_model.name,
+            "key_tools": caller.tools,
+            "instructions": options.instructions and runtime.redactor.hide(options.instructions),
+            "traceparent": observing.traceparent_for(options.traceparent),
+        }
+        return options.model_copy(update=chosen)
+
+    async def _twin(self, caller: Caller, new: NewTurn) -> TurnState | None:
+        if new.idempotency_key is None:
+            return None
+        database = self._runtime.database
+        twin = await turns.by_idempotency_key(database, caller.tenant, caller.name, new.idempotency_key)
+        if twin and twin.request_digest != new.request_digest:
+            raise InvalidRequest("This Idempotency-Key was used with another body")
+        return await load(database, twin.id) if twin else None
+
+    async def _previous(self, caller: Caller, conversation_id: UUID | None) -> Turn | None:
+        if conversation_id is None:
+            return None
+        database = self._runtime.database
+        visible = await conversations.summary(database, caller.scope, conversation_id)
+        latest = await turns.of_conversation(database, conversation_id, latest_only=True) if visible else []
+        if not latest:
+            raise NotFound("No such conversation")
+        if latest[0].finished_at is None:
+            raise ConversationBusy(f"The conversation has a turn that is {latest[0].status}", turn_id=latest[0].id)
+        return latest[0]
+
+    def _begin(self, caller: Caller, new: NewTurn, options: TurnOptions, previous: Turn | None) -> TurnState:
+        redactor = self._runtime.redactor
+        turn = Turn(
+            id=uuid4(),
+            conversation_id=previous.conversation_id if previous else uuid4(),
+            number=previous.number + 1 if previous else 1,
+            message_count=previous.message_count if previous else 0,
+            tenant=caller.tenant,
+            requested_by=caller.name,
+            ask=redactor.hide(new.ask),
+            options=options,
+            metadata=redactor.hide_in(new.metadata),
+            idempotency_key=new.idempotency_key,
+            request_digest=new.request_digest,
+            progress=Progress(runbooks=tuple(new.runbooks)),
+            created_at=transitions.now(),
+        )
+        state = TurnState(turn, new=True)
+        if isinstance(options.tool_choice, dict):
+            offered = [entry.tool.name for entry in Gate(self._runtime, state).admission.offered]
+            if options.tool_choice["function"]["name"] not in offered:
+                raise InvalidRequest("tool_choice: this turn has no tool of that name")
+        for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:
+            state.add_message(body)
+        state.emit("turn_started", events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
+        transitions.enqueue(state)
+        return state
+
+    async def _take_place_in_queue(self) -> None:
+        """Counts in the database once a second, and whenever this process's own tally says that the queue is full."""
+        limit = self._runtime.config.limits.max_queued_turns
+        if self._queued >= limit or time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
+            self._counted_at = time.monotonic()
+            self._queued = await turns.count_queued(self._runtime.database)
+        if self._queued >= limit:
+            raise Overloaded(f"{self._queued} turns are queued, and limits.max_queued_turns is {limit}")
+        self._queued += 1

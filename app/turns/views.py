@@ -1,0 +1,46 @@
+"""A turn as its clients see it."""
+
+from datetime import datetime
+from uuid import UUID
+
+from pydantic import BaseModel
+
+from app.jsontypes import Json
+from app.store.records import TurnError, TurnStatus, TurnUsage
+from app.turns.events import PendingApproval, PendingCall
+from app.turns.state import TurnState
+from app.turns.transitions import pending_approvals, pending_client_calls
+
+
+class TurnView(BaseModel):
+    id: UUID
+    conversation_id: UUID
+    status: TurnStatus
+    ask: str
+    model: str
+    analysis: str | None
+    sections: dict[str, str | None] | None
+    runbooks: list[str]
+    pending_approvals: list[PendingApproval]
+    pending_client_calls: list[PendingCall]
+    error: TurnError | None
+    usage: TurnUsage
+    requested_by: str
+    metadata: Json
+    last_event_id: int
+    created_at: datetime
+    finished_at: datetime | None
+
+
+def view(state: TurnState) -> TurnView:
+    turn = state.turn
+    return TurnView.model_validate(
+        {
+            **vars(turn),
+            "model": turn.options.model,
+            "runbooks": turn.progress.runbooks,
+            "usage": turn.progress.usage,
+            "pending_approvals": pending_approvals(state.batch),
+            "pending_client_calls": pending_client_calls(state.batch),
+        }
+    )

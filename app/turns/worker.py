@@ -1,0 +1,104 @@
+"""Takes turns and webhook deliveries from the queue."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+from pgqueuer import Job, QueueManager
+
+from app.store.database import patiently
+from app.store.queue import POLL, TURN_JOB, WEBHOOK_JOB, Queue
+from app.turns import observing, transitions
+from app.turns.commits import load, revise
+from app.turns.run import Run
+from app.turns.runtime import Runtime
+from app.turns.state import TurnState
+
+log = logging.getLogger(__name__)
+
+_JOBS_AT_ONCE = 50
+_HANDOVER_SECONDS = 5
+
+
+async def recover(runtime: Runtime, job: str) -> None:
+    """Replaces a job whose worker, or whose row in the queue, is gone."""
+
+    def replace_job(state: TurnState) -> None:
+        if state.turn.job == job and state.turn.status == "running":
+            transitions.take_over(state, runtime.model_of(state.turn), runtime.config.worker.max_takeovers)
+        elif state.turn.job == job:
+            transitions.enqueue(state)
+
+    await revise(runtime, transitions.turn_of_job(job), replace_job)
+
+
+class Worker:
+    def __init__(self, runtime: Runtime, deliver_webhook: Callable[[Job], Awaitable[None]]) -> None:
+        self._runtime = runtime
+        self._config = runtime.config.worker
+        self._takeover_after = timedelta(seconds=self._config.takeover_after_seconds)
+        self._runs: set[Run] = set()
+        self._busy_slots = 0
+        self._queue = Queue(runtime.database, self._takeover_after, self._free_slots)
+        self._manager = QueueManager(self._queue)
+        self._manager.entrypoint(TURN_JOB)(self._handle)
+        self._manager.entrypoint(WEBHOOK_JOB)(deliver_webhook)
+        runtime.hub.on_job = self._queue.wake
+
+    async def work(self) -> None:
+        """Returns once it has drained."""
+        await patiently(
+            lambda: self._manager.run(
+                dequeue_timeout=POLL,
+                batch_size=_JOBS_AT_ONCE,
+                # This only paces the heartbeats, at four to a takeover period; `Queue` decides what is stale.
+                heartbeat_timeout=self._takeover_after / 2,
+                log_aggregation_interval=timedelta(0),
+            )
+        )
+
+    def drain(self) -> None:
+        self._manager.shutdown.set()
+        for run in self._runs:
+            run.drain()
+        asyncio.get_running_loop().call_later(self._config.shutdown_grace_seconds, self._interrupt)
+
+    @property
+    def drain_seconds(self) -> float:
+        """The longest that a drain takes while the database is there."""
+        return self._config.shutdown_grace_seconds + _HANDOVER_SECONDS
+
+    def _interrupt(self) -> None:
+        for run in self._runs:
+            run.interrupt()
+
+    def _free_slots(self) -> int:
+        return self._config.max_running_turns - self._busy_slots
+
+    async def _handle(self, job: Job) -> None:
+        self._busy_slots += 1
+        try:
+            await self._run((job.payload or b"").decode())
+        finally:
+            self._busy_slots -= 1
+            if self._free_slots() == 1:
+                self._queue.wake()
+
+    async def _run(self, job: str) -> None:
+        runtime = self._runtime
+        state = await patiently(lambda: load(runtime.database, transitions.turn_of_job(job), history=True))
+        if state is None or state.turn.job != job:
+            return
+        with observing.turn_run(state.turn):
+            if state.turn.status == "running":
+                # Under a new job, because the old worker deletes this one if it ever wakes.
+                log.warning("Taking over a turn whose worker went silent")
+                await patiently(lambda: recover(runtime, job))
+                return
+            run = Run(runtime, state)
+            self._runs.add(run)
+            try:
+                await run.until_released()
+            finally:
+                self._runs.discard(run)
