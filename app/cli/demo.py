@@ -34,5 +34,3 @@ def run(args: argparse.Namespace) -> int:
     except InquestError as error:
         print(error, file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
