@@ -1,0 +1,36 @@
+"""Where Inquest's own CPU goes in the workload, sampled by py-spy after the warm-up."""
+
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.workload import run_turns
+
+_SHOWN = 45
+
+
+def run(bench, options):
+    system = bench.start("direct" if "direct" in options.systems else "litellm")
+    run_turns(bench, system, options.warm_up, options.clients)
+    turns, before = options.rounds * options.turns, system.cpu()
+    command = [Path(sys.executable).with_name("py-spy"), "record", "--pid", str(system.process.pid), "--rate=400"]
+    command += ["--function", "--nonblocking", "--format=raw", f"--output={options.stacks}"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as sampler:
+        try:
+            run_turns(bench, system, turns, options.clients)
+        finally:
+            sampler.send_signal(signal.SIGINT)
+    server, postgres = ((now - then) * 1000 / turns for now, then in zip(system.cpu(), before, strict=True))
+    own, within = Counter(), Counter()
+    for line in options.stacks.read_text().splitlines():
+        stack, _, count = line.rpartition(" ")
+        frames = stack.split(";")
+        own[frames[-1]] += int(count)
+        within.update(dict.fromkeys(frames, int(count)))
+    print(f"\nCPU per turn: server {server:.1f} ms, Postgres {postgres:.1f} ms. Folded stacks: {options.stacks}")
+    for title, samples in (("In the function itself", own), ("In the function and all that it calls", within)):
+        rows = [[frame, 100 * count / own.total()] for frame, count in samples.most_common(_SHOWN)]
+        report.print_table(title, ["Function", "% of samples"], rows)
