@@ -102,7 +102,9 @@ def _same_origin_target(response: aiohttp.ClientResponse) -> URL | None:
         return None
     try:
         source, target = response.url, response.url.join(URL(response.headers["Location"]))
-        return target if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port) else None
+        return (
+            target if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port) else None
+        )
     except ValueError:
         return None
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,31 +36,33 @@ class Finished:
             return Outcome("success", text if text.strip() else "")
         if self.code > 0:
             return Outcome("failure", f"Exit code {self.code}\n{text}".rstrip())
-        return Outcome("uncertain" if effect == "write" else "failure", f"Killed by signal {-self.code}\n{text}".rstrip())
+        return Outcome(
+            "uncertain" if effect == "write" else "failure", f"Killed by signal {-self.code}\n{text}".rstrip()
+        )
 
 
 def minimal_environment() -> dict[str, str]:
     return {"PATH": os.defpath} | {name: os.environ[name] for name in _INHERITED if name in os.environ}
 
 
-class _Capture:
+class OutputPipe:
     """A real pipe: uvloop would give the child a socket, on which `> /dev/stderr` fails."""
 
-    def __init__(self, stack: ExitStack, output: CappedOutput) -> None:
+    def __init__(self, stack: ExitStack, feed: Callable[[bytes], None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._read_end, write_end = os.pipe()
         stack.callback(os.close, self._read_end)
-        self.write_end = stack.enter_context(open(write_end, "wb", buffering=0))  # noqa: SIM115
-        self.output = output
+        self.write_end = stack.enter_context(open(write_end, "w"))  # noqa: SIM115
+        self._feed = feed
         self.ended = asyncio.Event()
         os.set_blocking(self._read_end, False)
-        self._loop.add_reader(self._read_end, self.read)
+        self._loop.add_reader(self._read_end, self._read)
         stack.callback(self._loop.remove_reader, self._read_end)
 
-    def read(self) -> None:
+    def _read(self) -> None:
         with suppress(BlockingIOError):
             if chunk := os.read(self._read_end, _READ_BYTES):
-                self.output.feed(chunk)
+                self._feed(chunk)
             else:
                 self._loop.remove_reader(self._read_end)
                 self.ended.set()
@@ -75,9 +77,10 @@ async def run_process(
     output: CappedOutput | None = None,
 ) -> Finished:
     """`env` adds to the minimal environment. `output` replaces the default cap on standard output."""
+    output, errors = output or CappedOutput(), CappedOutput()
     with ExitStack() as stack:
-        out = _Capture(stack, output or CappedOutput())
-        err = _Capture(stack, CappedOutput()) if separate_errors else out
+        out = OutputPipe(stack, output.feed)
+        err = OutputPipe(stack, errors.feed) if separate_errors else out
         starting = asyncio.ensure_future(
             asyncio.create_subprocess_exec(
                 *argv,
@@ -106,7 +109,7 @@ async def run_process(
         except asyncio.CancelledError:
             await asyncio.shield(_kill_group(starting))
             raise
-        return Finished(code, out.output.text(), err.output.text() if separate_errors else "")
+        return Finished(code, output.text(), errors.text())
 
 
 async def _kill_group(starting: "asyncio.Future[asyncio.subprocess.Process]") -> None:

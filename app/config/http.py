@@ -1,0 +1,83 @@
+"""The `http` key of a tool."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from app.config.base import Section
+from app.config.paths import ConfigPath
+from app.jsontypes import Json
+from app.templating.template import Template, as_text, compile_template
+from app.templating.url import check_url_template
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection")
+
+
+def _template(source: str) -> str:
+    compile_template(source)
+    return source
+
+
+def _url_template(source: str) -> str:
+    check_url_template(compile_template(source, for_url=True), env={})
+    return source
+
+
+def _header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError("not a valid header name")
+    if name.lower() in _FRAMING_HEADERS:
+        raise ValueError("the HTTP client sets this header itself")
+    return name
+
+
+def _scalar_as_text(value: object) -> object:
+    return (
+        as_text(value) if isinstance(value, bool | float) or (isinstance(value, int) and abs(value) < 2**63) else value
+    )
+
+
+# Lets `8080` and `true` stand unquoted where only text makes sense.
+Text = Annotated[str, BeforeValidator(_scalar_as_text)]
+TemplateText = Annotated[Text, AfterValidator(_template)]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Method = Annotated[
+    Literal["GET", "HEAD", "OPTIONS", "DELETE", "POST", "PUT", "PATCH"],
+    BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
+]
+
+
+class ErrorWhen(Section):
+    """Matches a JSON body by one field. With no comparison: when the field is there and not empty, false or 0."""
+
+    field: str = Field(min_length=1)
+    equals: Any = None
+    not_equals: Any = None
+
+    @model_validator(mode="after")
+    def _has_one_comparison(self) -> Self:
+        if {"equals", "not_equals"} <= self.model_fields_set:
+            raise ValueError("give `equals` or `not_equals`, not both")
+        return self
+
+
+class HttpConfig(Section):
+    method: Method = "GET"
+    url: Annotated[str, AfterValidator(_url_template)]
+    headers: dict[HeaderName, TemplateText] = {}
+    fixed: Json = {}
+    error_when: ErrorWhen | None = None
+    ca_file: ConfigPath | None = None
+
+    @model_validator(mode="after")
+    def _keeps_its_host(self) -> Self:
+        for name, source in self.headers.items():
+            if name.lower() == "host" and compile_template(source).variables:
+                raise ValueError("an argument cannot go into the Host header")
+        return self
+
+    @property
+    def url_template(self) -> Template:
+        return compile_template(self.url, for_url=True)

@@ -1,0 +1,74 @@
+"""Finds the values of a config that must reach no event, row, log or prompt."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote
+
+from pydantic import BaseModel, SecretStr
+
+from app.config.env import EnvUse
+
+_SENSITIVE = re.compile(
+    r"(token|secret|password|passwd|passphrase|credential|authorization|cookie|bearer|signature|webhook|apikey)(?![a-z])"
+    r"|(?<![a-z])(key|pass|pwd|pw|pat|auth|dsn|sig|jwt|creds|credentials|secrets)(?![a-z])"
+)
+_ABOUT_A_SECRET = re.compile(r"^pwd$|(?<![a-z])(file|path|dir|sock|name|type|mode|method|enabled|host|user)$")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+# The key or flag that a value follows: `token=`, `--password `, `"api_key": "`, `Bearer `.
+_LABEL = re.compile(r"""([\w-]+)[\\"']*\s*[=: ][\s\\"']*$""")
+# An HTTP header on a command line, the password of `-u user:`, or that of a URL.
+_CREDENTIAL_POSITION = re.compile(
+    r"""(?:^|\s)(?:-H|--header)[ =]*(?:"[\w-]+:[^"]*|'[\w-]+:[^']*|[\w-]+:\S*)$"""
+    r"""|(?:^|\s)(?:-u|--user)[ =]*(?:[^\s:{]|\{[^}]*\}+)*:\S*$"""
+    r"""|://(?:[^\s:/{]|\{[^}]*\}+)*:$"""
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
+
+
+def names_a_secret(name: str) -> bool:
+    words = _CAMEL_HUMP.sub("_", name).lower()
+    return bool(_SENSITIVE.search(words)) and not _ABOUT_A_SECRET.search(words)
+
+
+def secrets_of(config: BaseModel, uses: Iterable[EnvUse]) -> frozenset[str]:
+    declared = set(_secret_strings(config))
+    found = set(declared)
+    for use in uses:
+        if _is_secret(use) or use.value in declared:
+            found.add(use.value)
+        found.update(_url_credentials(use.value))
+    for secret in list(found):
+        # A server that echoes a credential may do so without the scheme, or the newline that a mounted file ends with.
+        found.update((secret.strip(), _SCHEME.sub("", secret.strip()), *_url_credentials(secret)))
+    return frozenset(filter(str.strip, found))
+
+
+def _is_secret(use: EnvUse) -> bool:
+    keys = [part for part in use.place[2:] if isinstance(part, str)]
+    label = _LABEL.search(use.lead_in)
+    is_port = use.lead_in.endswith(":") and "://" in use.lead_in and use.value.isdigit() and len(use.value) <= 5
+    return (
+        any(map(names_a_secret, (use.name, *keys[-1:], label[1] if label else "")))
+        or any(key.lower().endswith("headers") for key in keys)
+        or (bool(_CREDENTIAL_POSITION.search(use.lead_in)) and not is_port)
+    )
+
+
+def _url_credentials(text: str) -> Iterator[str]:
+    if "://" not in text:
+        return
+    values = [value for name, value in _URL_PARAMETER.findall(text) if names_a_secret(name)]
+    for value in (*_URL_PASSWORD.findall(text), *values):
+        yield from (value, unquote(value))
+
+
+def _secret_strings(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, BaseModel):
+        yield from _secret_strings([getattr(value, name) for name in type(value).model_fields])
+    elif isinstance(value, Mapping | list | tuple | set | frozenset):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _secret_strings(item)

@@ -1,0 +1,213 @@
+"""The operator's own toolsets. HolmesGPT's toolset files have the same shape."""
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
+
+from app.config.base import Effect, Section
+from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
+from app.config.code import Function
+from app.config.env import Place
+from app.config.http import HttpConfig, TemplateText, Text
+from app.config.parameters import Parameter, object_schema, with_required_strings
+from app.config.paths import ConfigPath
+from app.config.policy import Seconds
+from app.jsonschemas import compile_schema
+from app.jsontypes import Json
+from app.templating.template import Template, compile_template
+
+RESERVED_TOOL_NAMES = ("read_result", "fetch_runbook")
+LEGAL_TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+SHELL_VARIABLE = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_]\w*)", re.ASCII)
+
+_KINDS = ("http", "command", "script", "python")
+# HolmesGPT's keys that mean nothing here.
+_HARMLESS = ("docs_url", "icon_url", "installation_instructions", "transformers", "experimental", "is_default")
+
+
+def without_harmless_keys(data: object) -> object:
+    return {key: value for key, value in data.items() if key not in _HARMLESS} if isinstance(data, dict) else data
+
+
+def _tool_name(name: str) -> str:
+    if not LEGAL_TOOL_NAME.fullmatch(name):
+        raise ValueError("providers take at most 64 letters, digits, `_` and `-`, starting with a letter or `_`")
+    if name in RESERVED_TOOL_NAMES:
+        raise ValueError(f"{name} is the name of one of Inquest's own tools")
+    return name
+
+
+def _shell_template(source: str) -> str:
+    # Only a config with commands pays for the import of the parser.
+    from app.templating.script import check_script_template
+
+    check_script_template(compile_template(source))
+    return source
+
+
+def _object_schema(schema: Json) -> Json:
+    compile_schema(schema)
+    if schema.get("type", "object") != "object":
+        raise ValueError("its `type` must be `object`")
+    return schema
+
+
+ShellTemplate = Annotated[Text, Field(pattern=r"\S"), AfterValidator(_shell_template)]
+EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Environment = dict[EnvName, Annotated[Text, Field(pattern=r"^[^\x00]*$")]]
+
+
+class ToolConfig(Section):
+    name: Annotated[str, AfterValidator(_tool_name)]
+    description: str = ""
+    user_description: TemplateText | None = None
+    effect: Effect | None = None
+    idempotent: bool = False
+    timeout_seconds: Seconds | None = None
+    tags: tuple[str, ...] = ()
+    parameters: dict[str, Parameter] | None = None
+    input_schema: Annotated[Json, AfterValidator(_object_schema)] | None = None
+
+    http: HttpConfig | None = None
+    command: ShellTemplate | None = None
+    script: ShellTemplate | None = None
+    python: Function | None = None
+    needs_approval: Function | None = None
+    env: Environment = {}
+
+    _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError("give exactly one of `http`, `command`, `script` and `python`")
+        if self.parameters is not None and self.input_schema is not None:
+            raise ValueError("give `parameters` or `input_schema`, not both")
+        if self.python and (self.parameters is not None or self.input_schema is not None):
+            raise ValueError("a Python tool's parameters come from its function's signature")
+        if self.env and not self.shell_source:
+            raise ValueError("`env` is for `command` and `script` tools")
+        if self.http and (shown := self.http.fixed.keys() & self.arguments_schema.get("properties", {}).keys()):
+            raise ValueError(f"{min(shown)} is both a parameter and in `http.fixed`")
+        compile_schema(self.arguments_schema)
+        return self
+
+    @property
+    def shell_source(self) -> str | None:
+        return self.command or self.script
+
+    def templates(self) -> Iterator[tuple[Place, Template]]:
+        for key in ("command", "script"):
+            if source := getattr(self, key):
+                yield (key,), compile_template(source)
+        if self.http:
+            yield ("http", "url"), self.http.url_template
+            for name, source in self.http.headers.items():
+                yield ("http", "headers", name), compile_template(source)
+        if self.user_description:
+            yield ("user_description",), compile_template(self.user_description)
+
+    @cached_property
+    def arguments_schema(self) -> Json:
+        fixed = self.http.fixed if self.http else {}
+        variables = [name for _, template in self.templates() for name in template.variables if name not in fixed]
+        declared = object_schema(self.parameters or {}) if self.input_schema is None else self.input_schema
+        return with_required_strings(declared, variables)
+
+
+class Prerequisite(Section):
+    command: Text | None = None
+    expected_output: Text | None = None
+    env: tuple[EnvName, ...] = ()
+    timeout_seconds: Seconds = 20
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.command and (self.expected_output or not self.env):
+            raise ValueError("give `command`, with `expected_output` if you wish, or `env`")
+        return self
+
+
+class ToolSource(Section):
+    """What a toolset and an MCP server have in common."""
+
+    description: str = ""
+    enabled: bool = True
+    effect: Effect | None = None
+    timeout_seconds: Seconds = 60
+    tags: tuple[str, ...] = ()
+    llm_instructions: str = ""
+    approval_required_tools: tuple[str, ...] = ()
+
+    _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
+
+    def ask_reason(self, *names: str) -> str | None:
+        listed = any(fnmatchcase(name, glob) for glob in self.approval_required_tools for name in names)
+        return "The tool is listed in approval_required_tools." if listed else None
+
+
+class ToolsetConfig(ToolSource):
+    tools: tuple[ToolConfig, ...]
+    llm_instructions: TemplateText = ""
+    prerequisites: tuple[Prerequisite, ...] = ()
+    config: Json = {}
+    env: Environment = {}
+    working_directory: ConfigPath = Field(Path(), validate_default=True)
+
+    @field_validator("config", "prerequisites", "llm_instructions", "description", mode="before")
+    @classmethod
+    def _empty_means_unset(cls, value: object, info: ValidationInfo) -> object:
+        return cls.model_fields[str(info.field_name)].default if value is None else value
+
+    @property
+    def prerequisite_env_names(self) -> tuple[str, ...]:
+        return tuple(name for prerequisite in self.prerequisites for name in prerequisite.env)
+
+    @property
+    def unset_prerequisites(self) -> list[str]:
+        return [name for name in self.prerequisite_env_names if not os.environ.get(name)]
+
+    def environment_for(self, script: str) -> dict[str, str]:
+        """What a child gets beyond the minimal environment: the variables that its script or this toolset names."""
+        names = (*SHELL_VARIABLE.findall(script), *self.prerequisite_env_names)
+        return {name: os.environ[name] for name in names if name in os.environ} | self.env
+
+    def templates(self) -> Iterator[tuple[Place, Template]]:
+        yield ("llm_instructions",), compile_template(self.llm_instructions)
+        for index, tool in enumerate(self.tools):
+            for place, template in tool.templates():
+                yield ("tools", index, *place), template
+
+
+def is_template(place: Place) -> bool:
+    """Whether a place in a toolset holds Jinja, which reads `env` by itself when it is rendered."""
+    match place:
+        case ("llm_instructions",) | ("tools", _, "command" | "script" | "user_description"):
+            return True
+        case ("tools", _, "http", "url") | ("tools", _, "http", "headers", _):
+            return True
+    return False
+
+
+def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetConfig | BuiltinConfig]:
+    """An entry with a built-in toolset's name and no `tools` configures that toolset."""
+    if not isinstance(value, dict):
+        raise ValueError("must be a mapping of names to toolsets")
+    toolsets: dict[str, Any] = {}
+    for name, entry in value.items():
+        kind: type[Section] = ToolsetConfig
+        if name in BUILTIN_CONFIGS and not (isinstance(entry, dict) and "tools" in entry):
+            kind, entry = BUILTIN_CONFIGS[name], {} if entry is None else entry
+        elif isinstance(entry, dict) and "tools" not in entry:
+            if entry.get("enabled") is not False:
+                raise ValueError(f"{name} has no `tools` and is not built in ({', '.join(BUILTIN_CONFIGS)})")
+            entry = {**entry, "tools": []}
+        # As a mapping, so that an error's place includes the name.
+        toolsets |= TypeAdapter(dict[str, kind]).validate_python({name: entry}, context=info.context)  # type: ignore[valid-type]
+    return toolsets

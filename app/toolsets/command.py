@@ -1,0 +1,59 @@
+"""A `command` or `script` tool."""
+
+import os
+import shlex
+import tempfile
+
+from app.config.toolsets import ToolConfig, ToolsetConfig
+from app.jsontypes import Json
+from app.templating.script import BoundScript, check_sizes, interpreter_of
+from app.templating.template import Rendered, Value, as_text, compile_template
+from app.tools.tool import Call, Outcome
+from app.toolsets.declared import Secrets
+from app.toolsets.process import minimal_environment, run_process
+
+
+class CommandAction:
+    description = ""
+
+    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, secrets: Secrets) -> None:
+        source = tool.shell_source or ""
+        self.schema = tool.arguments_schema
+        self._name, self._toolset, self._secrets = tool.name, toolset, secrets
+        self._template = compile_template(source)
+        self._interpreter = interpreter_of(source)
+        self._template_env = {name: os.environ[name] for name in self._template.env_names if name in os.environ}
+        self._env = toolset.environment_for(source) | tool.env
+        # What tells replicas apart must not void an approval that another replica gave out.
+        local = minimal_environment().keys() | {"HOSTNAME", "PWD", "OLDPWD", "SHLVL", "_"}
+        own = {name: value for name, value in self._env.items() if name not in local}
+        self.definition = [source, self._template_env, own, toolset.env, tool.env, str(toolset.working_directory)]
+
+    def describe(self, arguments: Json) -> str:
+        rendered = self._render(arguments)
+        if self._interpreter.is_shell:
+            return BoundScript(rendered, self._toolset.prerequisite_env_names).shown(self._secrets.hide)
+        variables = [f"{name}={shlex.quote(self._secrets.hide(text))}" for name, text in _variables(arguments).items()]
+        return "\n".join([*variables, self._secrets.hide(rendered.text.strip())])
+
+    async def run(self, arguments: Json, call: Call) -> Outcome:
+        rendered, argv, cwd = self._render(arguments), self._interpreter.argv, self._toolset.working_directory
+        if self._interpreter.is_shell:
+            script = BoundScript(rendered, self._toolset.prerequisite_env_names).runnable()
+            finished = await run_process([*argv, "-c", script.text, self._name], env=self._env | script.env, cwd=cwd)
+        else:
+            with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="inquest-") as file:
+                file.write(rendered.text)
+                file.flush()
+                finished = await run_process([*argv, file.name], env=self._env | _variables(arguments), cwd=cwd)
+        return finished.outcome(call.effect)
+
+    def _render(self, arguments: Json) -> Rendered:
+        return self._template.render(arguments, self._template_env, self._toolset.config)
+
+
+def _variables(arguments: Json) -> dict[str, str]:
+    """How a script in another language gets its arguments."""
+    values = {name: Value(as_text(value), (name,)) for name, value in arguments.items() if value is not None}
+    check_sizes(values.values())
+    return {f"ARG_{name.replace('=', '_')}": value.text or "" for name, value in values.items()}

@@ -1,0 +1,160 @@
+"""A toolset from the config file. What its tools do is up to their kind: http, command or Python."""
+
+import hashlib
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import orjson
+
+from app.config.base import Effect
+from app.config.toolsets import ToolConfig, ToolsetConfig
+from app.errors import StartupError
+from app.jsontypes import Json
+from app.templating.template import UnusableValue, compile_template
+from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
+from app.toolsets.code import load_function, run_function
+from app.toolsets.schemas import for_providers
+
+HIDDEN = "[REDACTED]"
+
+
+class Action(Protocol):
+    """What one tool does. Each method raises UnusableValue for arguments that it cannot use."""
+
+    @property
+    def schema(self) -> Json: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def definition(self) -> object:
+        """JSON of everything besides the arguments that decides what a call does."""
+
+    def describe(self, arguments: Json) -> str: ...
+
+    async def run(self, arguments: Json, call: Call) -> Outcome: ...
+
+
+class Secrets:
+    def __init__(self, values: Collection[str]) -> None:
+        self._values = sorted(values, key=len, reverse=True)
+
+    def hide(self, text: str) -> str:
+        for secret in self._values:
+            text = text.replace(secret, HIDDEN)
+        return text
+
+    def digest(self, definition: object) -> str:
+        """Equal for definitions that differ only in their secrets, so that rotating a token voids no approval."""
+        return hashlib.sha256(orjson.dumps(self._without(definition), option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+    def _without(self, value: object) -> object:
+        if isinstance(value, dict):
+            return {key: self._without(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._without(item) for item in value]
+        # Numbers as text too: YAML's may exceed what orjson writes.
+        return self.hide(value) if isinstance(value, str) else repr(value)
+
+
+@dataclass(frozen=True)
+class UnavailableToolset:
+    name: str
+    unavailable: str
+    instructions: str = ""
+
+    def tools(self) -> Sequence[Tool]:
+        return ()
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        raise LookupError(f"{self.name} has no tools")
+
+    async def call(self, call: Call) -> Outcome:
+        raise LookupError(f"{self.name} has no tools")
+
+
+class DeclaredToolset:
+    unavailable = None
+
+    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], secrets: Secrets) -> None:
+        self.name = name
+        self._config = config
+        self._parts = {tool.name: (tool, action) for tool, action in zip(config.tools, actions, strict=True)}
+        self._tools = [self._tool(tool, action, secrets) for tool, action in self._parts.values()]
+        self._predicates = {
+            tool.name: load_function(tool.needs_approval) for tool in config.tools if tool.needs_approval
+        }
+        self._defaults = {
+            tool.name: {name: p.default for name, p in (tool.parameters or {}).items() if p.default is not None}
+            for tool in config.tools
+        }
+        self.instructions = secrets.hide(self._render_instructions())
+
+    def _tool(self, tool: ToolConfig, action: Action, secrets: Secrets) -> Tool:
+        return Tool(
+            name=tool.name,
+            toolset=self.name,
+            description=secrets.hide(tool.description.strip() or action.description),
+            input_schema=action.schema,
+            effect=tool.effect or self._config.effect or "write",
+            idempotent=tool.idempotent,
+            timeout_seconds=tool.timeout_seconds or self._config.timeout_seconds,
+            tags=tuple(dict.fromkeys((*self._config.tags, *tool.tags))),
+            model_schema=for_providers(action.schema),
+            definition=secrets.digest([action.definition, self._config.config]),
+        )
+
+    def _render_instructions(self) -> str:
+        template, config = compile_template(self._config.llm_instructions), self._config.config
+        try:
+            return template.render({"tool_names": list(self._parts), "config": config}, os.environ, config).text.strip()
+        except UnusableValue as error:
+            raise StartupError(f"llm_instructions: cannot be rendered: {error}") from None
+
+    def tools(self) -> Sequence[Tool]:
+        return self._tools
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        config, action = self._parts[tool.name]
+        arguments = self._defaults[tool.name] | arguments
+        try:
+            exact = action.describe(arguments)
+            summary = self._summary(config, arguments)
+        except UnusableValue as error:
+            raise InvalidArguments(str(error)) from None
+        reason = self._config.ask_reason(tool.name) or await self._predicate_reason(tool, arguments)
+        return Preview(_description(summary, exact, tool.effect, reason), tool.effect, ask_reason=reason)
+
+    def _summary(self, tool: ToolConfig, arguments: Json) -> str | None:
+        if not tool.user_description:
+            return None
+        variables = arguments | (tool.http.fixed if tool.http else {})
+        rendered = compile_template(tool.user_description).render(variables, os.environ, self._config.config)
+        return " ".join(rendered.text.split())
+
+    async def _predicate_reason(self, tool: Tool, arguments: Json) -> str | None:
+        if tool.name not in self._predicates:
+            return None
+        # A copy, so that the predicate cannot change what runs. If it raises or hangs, admission asks.
+        copy = orjson.loads(orjson.dumps(arguments))
+        verdict = await run_function(self._predicates[tool.name], copy, seconds=min(tool.timeout_seconds, 10))
+        if not verdict:
+            return None
+        return verdict if isinstance(verdict, str) else f"{tool.name} asks for approval of these arguments."
+
+    async def call(self, call: Call) -> Outcome:
+        _, action = self._parts[call.tool.name]
+        try:
+            return await action.run(self._defaults[call.tool.name] | call.arguments, call)
+        except UnusableValue as error:
+            return Outcome("failure", f"The arguments cannot be used: {error}. Nothing ran.")
+
+
+def _description(summary: str | None, exact: str, effect: Effect, ask_reason: str | None) -> str:
+    """Whoever approves a call sees what will run, however the author sums it up."""
+    if not summary:
+        return exact
+    return summary if effect == "read" and not ask_reason else f"{summary}\n{exact}"

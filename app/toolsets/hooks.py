@@ -1,0 +1,116 @@
+"""The operator's functions before and after a call. One that fails keeps the call, or its result, back."""
+
+import asyncio
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from app.config.code import HookConfig
+from app.jsontypes import Json
+from app.tools.policy import named_by
+from app.tools.tool import Call, Outcome, Preview, Probed, Tool, Toolset
+from app.toolsets.code import AnyFunction, load_function, run_function
+from app.toolsets.extensions import EndTurn, Refuse
+
+log = logging.getLogger(__name__)
+
+# Hooks give up a little before the tool's timeout, which would make the outcome unknown although it is known.
+_SHARE_OF_TIMEOUT = 0.9
+
+
+@dataclass(frozen=True)
+class Hook:
+    name: str
+    config: HookConfig
+    before: AnyFunction | None
+    after: AnyFunction | None
+
+
+def load_hook(config: HookConfig) -> Hook:
+    """Blocks while the module is imported. Raises StartupError."""
+    name = config.name or next(function.name for function in (config.before, config.after) if function)
+    before, after = (load_function(function) if function else None for function in (config.before, config.after))
+    return Hook(name, config, before, after)
+
+
+class HookedToolset:
+    def __init__(self, inner: Toolset, hooks: Sequence[Hook]) -> None:
+        self.name = inner.name
+        self._inner, self._hooks = inner, hooks
+
+    @property
+    def instructions(self) -> str:
+        return self._inner.instructions
+
+    @property
+    def unavailable(self) -> str | None:
+        return self._inner.unavailable
+
+    def tools(self) -> Sequence[Tool]:
+        return self._inner.tools()
+
+    async def probe(self) -> str | None:
+        return await self._inner.probe() if isinstance(self._inner, Probed) else None
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        return await self._inner.preview(tool, arguments)
+
+    async def call(self, call: Call) -> Outcome:
+        deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds * _SHARE_OF_TIMEOUT
+        hooks = [hook for hook in self._hooks if named_by(call.tool, hook.config.tools)]
+        for hook in hooks:
+            if hook.before and (refusal := await _before(hook, hook.before, call, deadline)):
+                return refusal
+        outcome = await self._inner.call(call)
+        for hook in hooks:
+            if hook.after and outcome.kind != "refused":
+                outcome = await _after(hook, hook.after, call, outcome, deadline)
+        return outcome
+
+
+async def _run(hook: Hook, function: AnyFunction, deadline: float, call: Call, *more: object) -> object:
+    # A copy, so that a hook cannot change the arguments that were approved.
+    own_call = replace(call, arguments=copy.deepcopy(call.arguments))
+    seconds = min(hook.config.timeout_seconds, deadline - asyncio.get_running_loop().time())
+    return await run_function(function, own_call, *more, seconds=seconds)
+
+
+async def _before(hook: Hook, function: AnyFunction, call: Call, deadline: float) -> Outcome | None:
+    source = f"hook:{hook.name}"
+    try:
+        match await _run(hook, function, deadline, call):
+            case None:
+                return None
+            case Refuse(reason):
+                return Outcome("refused", f"Refused, so nothing ran: {reason}", source)
+            case EndTurn(reason):
+                return Outcome("refused", f"Refused, so nothing ran: {reason}", source, _end_reason(hook, reason))
+            case other:
+                raise TypeError(f"a before hook returns None, Refuse or EndTurn, not {type(other).__name__}")
+    except Exception:
+        log.exception("The hook %s failed before %s", hook.name, call.tool.name)
+        return Outcome("refused", f"The hook {hook.name} failed, so nothing ran.", source)
+
+
+async def _after(hook: Hook, function: AnyFunction, call: Call, outcome: Outcome, deadline: float) -> Outcome:
+    """Never changes the outcome's kind, which says whether the call took effect."""
+    try:
+        match await _run(hook, function, deadline, call, outcome):
+            case None:
+                return outcome
+            case str(text):
+                return replace(outcome, text=text)
+            case EndTurn(reason, result):
+                text = outcome.text if result is None else str(result)
+                return replace(outcome, text=text, end_turn=_end_reason(hook, reason))
+            case other:
+                raise TypeError(f"an after hook returns None, a string or EndTurn, not {type(other).__name__}")
+    except Exception as error:
+        # Not its message, which may quote the very result that it was to hide.
+        log.error("The hook %s failed after %s: %s", hook.name, call.tool.name, type(error).__name__)
+        return replace(outcome, text=f"The call was made, but its output is withheld: the hook {hook.name} failed.")
+
+
+def _end_reason(hook: Hook, reason: object) -> str:
+    return str(reason) or f"The hook {hook.name} ended the turn."

@@ -1,0 +1,122 @@
+"""An `http` tool."""
+
+import os
+import re
+from dataclasses import replace
+from urllib.parse import quote, urlencode
+
+import orjson
+from yarl import URL
+
+from app.config.http import ErrorWhen, HttpConfig
+from app.jsontypes import Json
+from app.templating.template import Rendered, UnusableValue, as_text, compile_template
+from app.templating.url import build_url
+from app.tools.tool import Call, Outcome
+from app.toolsets.declared import Secrets
+from app.toolsets.exchange import Exchange, Request, trusting
+
+_WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_MISSING = object()
+
+
+class HttpAction:
+    description = ""
+
+    def __init__(self, http: HttpConfig, schema: Json, config: Json, exchange: Exchange, secrets: Secrets) -> None:
+        self.schema = schema
+        self._http, self._config, self._exchange = http, config, exchange
+        self._url = http.url_template
+        self._headers = {name: compile_template(source) for name, source in http.headers.items()}
+        templates = (self._url, *self._headers.values())
+        self._placed = {name for template in templates for name in template.variables}
+        self._env = {name: os.environ[name] for t in templates for name in t.env_names if name in os.environ}
+        self._has_body = http.method not in _WITHOUT_BODY
+        self._tls = trusting(http.ca_file)
+        self._secrets = secrets
+        self.definition = [http.model_dump(exclude={"ca_file"}), self._env]
+        self._constant_headers = {
+            name: _header_value(template.render({}, self._env, config))
+            for name, template in self._headers.items()
+            if not template.variables
+        }
+        named = {name.lower() for name in http.headers}
+        if self._has_body and "content-type" not in named:
+            self._constant_headers["Content-Type"] = "application/json"
+        self._sends_attempt_id = "idempotency-key" not in named
+
+    def describe(self, arguments: Json) -> str:
+        """Headers are shown only where an argument goes into them."""
+        url, headers, body = self._parts(arguments)
+        shown = str(url.with_user(None) if url.raw_user or url.raw_password else url)
+        lines = [f"{self._http.method} {shown}", *(f"{name}: {value}" for name, value in headers.items())]
+        if body and body != b"{}":
+            lines.append(body.decode())
+        return self._secrets.hide(("\n" if headers else " ").join(lines))
+
+    async def run(self, arguments: Json, call: Call) -> Outcome:
+        url, headers, body = self._parts(arguments)
+        headers |= self._constant_headers
+        if self._sends_attempt_id:
+            headers["Idempotency-Key"] = str(call.attempt_id)
+        outcome = await self._exchange.send(Request(self._http.method, url, headers, body, self._tls), call.effect)
+        if outcome.kind == "success" and self._http.error_when and _reports_error(self._http.error_when, outcome.text):
+            return replace(outcome, kind="failure")
+        return outcome
+
+    def _parts(self, arguments: Json) -> tuple[URL, dict[str, str], bytes | None]:
+        """The URL, the headers that depend on arguments, and the body."""
+        values = arguments | self._http.fixed
+        try:
+            url = build_url(self._url.render(values, self._env, self._config))
+        except ValueError as error:
+            raise UnusableValue(f"they do not make a valid URL: {error}") from None
+        headers = {
+            name: value
+            for name, template in self._headers.items()
+            if template.variables and (value := _header_value(template.render(values, self._env, self._config)))
+        }
+        rest = {name: value for name, value in values.items() if name not in self._placed}
+        if self._has_body:
+            return url, headers, orjson.dumps(rest)
+        return _with_query(url, rest), headers, None
+
+
+def _header_value(rendered: Rendered) -> str:
+    for value in rendered.values:
+        if value.sources and _CONTROL.search(value.text or ""):
+            raise UnusableValue(f"{value.label} goes into a header, so it cannot hold a line break or a control code")
+    # What is left is the operator's: a token from a mounted file often ends with a newline.
+    return _CONTROL.sub("", rendered.text).strip()
+
+
+def _with_query(url: URL, values: Json) -> URL:
+    if url.raw_query_string and (taken := values.keys() & url.query.keys()):
+        raise UnusableValue(f"{min(taken)} is set by the tool itself")
+    pairs = [
+        (name, as_text(item))
+        for name, value in values.items()
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
+    if not pairs:
+        return url
+    separator = "&" if url.raw_query_string else "?"
+    return URL(f"{url}{separator}{urlencode(pairs, quote_via=quote)}", encoded=True)
+
+
+def _reports_error(rule: ErrorWhen, body: str) -> bool:
+    try:
+        value = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return False
+    for key in rule.field.split("."):
+        if isinstance(value, list):
+            value = {str(index): item for index, item in enumerate(value)}
+        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
+    if "equals" in rule.model_fields_set:
+        return bool(value == rule.equals)
+    if "not_equals" in rule.model_fields_set:
+        return bool(value != rule.not_equals)
+    return value is not _MISSING and bool(value)

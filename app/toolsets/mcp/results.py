@@ -1,0 +1,48 @@
+"""What an MCP server's answer, or the lack of one, says about a call."""
+
+import httpx2
+import mcp_types
+import orjson
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from app.tools.tool import Outcome
+
+# The SDK also makes these up itself, for a gateway's error or an answer that it cannot read.
+_INCONCLUSIVE_CODES = (
+    mcp_types.CONNECTION_CLOSED,
+    mcp_types.REQUEST_TIMEOUT,
+    mcp_types.PARSE_ERROR,
+    mcp_types.INVALID_REQUEST,
+    mcp_types.INTERNAL_ERROR,
+)
+
+
+def outcome_of(result: mcp_types.CallToolResult) -> Outcome:
+    texts = [text for block in result.content if (text := _text_of(block))]
+    if not texts and result.structured_content:
+        texts = [orjson.dumps(result.structured_content).decode()]
+    return Outcome("failure" if result.is_error else "success", "\n".join(texts))
+
+
+def _text_of(block: mcp_types.ContentBlock) -> str:
+    match block:
+        case (
+            mcp_types.TextContent(text=text)
+            | mcp_types.EmbeddedResource(resource=mcp_types.TextResourceContents(text=text))
+        ):
+            return text
+        case mcp_types.ResourceLink():
+            return f"[a link to {block.name}: {block.uri}]"
+        case mcp_types.EmbeddedResource():
+            return f"[binary content of {block.resource.uri} left out]"
+        case _:
+            return f"[{block.mime_type} content left out]"
+
+
+def was_not_received(error: Exception) -> bool:
+    never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return isinstance(error, SessionNotFoundError) or (isinstance(error, ConnectionClosedError) and never_connected)
+
+
+def is_servers_refusal(error: Exception) -> bool:
+    return isinstance(error, MCPError) and error.code not in _INCONCLUSIVE_CODES and not was_not_received(error)

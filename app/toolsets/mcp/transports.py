@@ -1,0 +1,103 @@
+"""Opens one session with an MCP server, and words why one ended."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from typing import Any, Literal
+
+import httpx2
+from mcp import Client
+from mcp.client.session import MessageHandlerFnT
+from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from app.config.mcp import McpConnection
+from app.toolsets.declared import Secrets
+from app.toolsets.process import OutputPipe, minimal_environment
+
+log = logging.getLogger(__name__)
+
+_MAX_EVENT_BYTES = 32 * 1024 * 1024
+_LINE_BYTES = 16_384
+_REASON_CHARS = 300
+
+
+class Transport:
+    def __init__(self, name: str, config: McpConnection, tls: ssl.SSLContext | Literal[True], secrets: Secrets) -> None:
+        self._name, self._config, self._secrets = name, config, secrets
+        self._tls = ssl.create_default_context() if tls is True else tls
+        self._partial_line = b""
+        # What the SDK's errors leave out: an HTTP status, or a process's last words.
+        self._clue = ""
+
+    @asynccontextmanager
+    async def session(self, on_message: MessageHandlerFnT) -> AsyncIterator[Client]:
+        config, self._clue = self._config, ""
+        async with AsyncExitStack() as stack:
+            streams: Any
+            if config.mode == "stdio":
+                errors = OutputPipe(stack.enter_context(ExitStack()), self._log_errors)
+                env = minimal_environment() | config.env
+                process = StdioServerParameters(
+                    command=config.command, args=list(config.args), env=env, cwd=config.working_directory
+                )
+                streams = stdio_client(process, errlog=errors.write_end)
+            elif config.mode == "sse":
+                streams = sse_client(
+                    config.url, httpx_client_factory=self._http_client, max_sse_event_size=_MAX_EVENT_BYTES
+                )
+            else:
+                streams = streamable_http_client(
+                    config.url,
+                    http_client=await stack.enter_async_context(self._http_client()),
+                    max_sse_event_size=_MAX_EVENT_BYTES,
+                    keep_open_on_network_error=True,
+                )
+            # A result that does not fit its output schema is still the result of a call that ran.
+            async with Client(
+                streams,
+                mode="legacy" if config.mode == "sse" else "auto",
+                message_handler=on_message,
+                validate_tool_results=False,
+                cache=None,
+            ) as client:
+                yield client
+
+    def _http_client(self, headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        """No pooled connections: a write on one that the server had just closed would have an unknown outcome."""
+        return httpx2.AsyncClient(
+            headers={name: value.strip() for name, value in self._config.headers.items()},
+            timeout=httpx2.Timeout(None, connect=15),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
+            verify=self._tls,
+            trust_env=False,
+            event_hooks={"response": [self._note_status]},
+        )
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        self._clue = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
+
+    def _log_errors(self, chunk: bytes) -> None:
+        """By whole lines, so that a secret is not cut in two before it is hidden."""
+        *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
+        self._partial_line = self._partial_line[:_LINE_BYTES]
+        for line in filter(bytes.strip, lines):
+            self._clue = self._secrets.hide(line.decode(errors="replace")).strip()[:_LINE_BYTES]
+            log.info("MCP server %s: %s", self._name, self._clue)
+
+    def explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error.__cause__, httpx2.TransportError):
+            error = error.__cause__
+        if isinstance(error, TimeoutError):
+            cause = "it did not answer in time"
+        elif isinstance(error, OSError) and self._config.mode == "stdio":
+            cause = f"{self._config.command} could not be started: {error.strerror}"
+        elif isinstance(error, httpx2.HTTPStatusError):
+            cause = "it refused the connection"
+        else:
+            cause = self._secrets.hide(str(error)).partition("\n")[0] or type(error).__name__
+        return cause[:_REASON_CHARS] + (f" ({self._clue[:_REASON_CHARS]})" if self._clue else "")

@@ -1,0 +1,97 @@
+"""A `python` tool: a typed function, whose signature is its schema."""
+
+import inspect
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, get_type_hints
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from app.config.code import FunctionName
+from app.errors import StartupError
+from app.jsontypes import Json
+from app.templating.template import UnusableValue
+from app.tools.tool import Call, Outcome
+from app.toolsets.code import AnyFunction, load_function, run_function
+from app.toolsets.extensions import OutcomeUnknown, ToolError
+
+_MOST_FAULTS = 5
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+class PythonAction:
+    def __init__(self, name: FunctionName) -> None:
+        """Blocks while the module is imported. Raises StartupError."""
+        self._function = load_function(name)
+        self._label = name.name
+        try:
+            self._model, self._call_parameters = _arguments_model(self._function)
+            self.schema = self._model.model_json_schema(schema_generator=_Untitled)
+        except (PydanticUserError, NameError, TypeError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise StartupError(f"{name.text}: its signature gives no JSON Schema: {cause}") from None
+        del self.schema["title"]
+        self.description = inspect.getdoc(self._function) or ""
+        self.definition = [name.text]
+        with suppress(OSError, TypeError):
+            self.definition.append(inspect.getsource(self._function))
+
+    def describe(self, arguments: Json) -> str:
+        self._typed(arguments)
+        listed = ", ".join(f"{name}={orjson.dumps(value).decode()}" for name, value in arguments.items())
+        return f"{self._label}({listed})"
+
+    async def run(self, arguments: Json, call: Call) -> Outcome:
+        keywords = self._typed(arguments) | dict.fromkeys(self._call_parameters, call)
+        try:
+            result = await run_function(partial(self._function, **keywords))
+        except ToolError as error:
+            unknown = isinstance(error, OutcomeUnknown) and call.effect == "write"
+            return Outcome("uncertain" if unknown else "failure", str(error))
+        return Outcome("success", _as_result(result))
+
+    def _typed(self, arguments: Json) -> Json:
+        try:
+            validated = self._model.model_validate_json(orjson.dumps(arguments))
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_input=False)[:_MOST_FAULTS]
+            raise UnusableValue("; ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in faults)) from None
+        return {str(field.alias): getattr(validated, key) for key, field in self._model.model_fields.items()}
+
+
+def _arguments_model(function: AnyFunction) -> tuple[type[BaseModel], list[str]]:
+    """Also the parameters annotated `Call`, which the model does not see."""
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    call_parameters = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{name} must be a parameter that can be passed by name")
+        if name not in hints:
+            raise TypeError(f"{name} has no type annotation")
+        if hints[name] is Call:
+            call_parameters.append(name)
+            continue
+        # By alias, since a parameter may be named like one of BaseModel's attributes, such as `schema`.
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[f"field_{name}"] = (Annotated[hints[name], Field(alias=name)], default)
+    return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields), call_parameters
+
+
+def _as_result(result: object) -> str:
+    if result is None or isinstance(result, str):
+        return result or ""
+    if isinstance(result, bytes):
+        return result.decode(errors="replace")
+    try:
+        return to_json(result, fallback=str).decode()
+    except ValueError:
+        # The function did run, so this must not pass for its failure.
+        return repr(result)

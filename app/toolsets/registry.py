@@ -1,0 +1,124 @@
+"""Opens every toolset that the config names."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+
+from app.config.builtin import BuiltinConfig
+from app.config.root import Config
+from app.config.toolsets import RESERVED_TOOL_NAMES, ToolConfig, ToolsetConfig
+from app.errors import StartupError
+from app.tools.tool import Toolset
+from app.toolsets.builtin import open_builtin
+from app.toolsets.declared import Action, DeclaredToolset, Secrets, UnavailableToolset
+from app.toolsets.exchange import Exchange, open_exchange
+from app.toolsets.hooks import HookedToolset, load_hook
+from app.toolsets.http import HttpAction
+from app.toolsets.mcp.names import Naming
+from app.toolsets.prerequisites import unmet_prerequisite
+from app.toolsets.python import PythonAction
+
+
+@asynccontextmanager
+async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
+    """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError."""
+    secrets = Secrets(config.secrets)
+    hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
+    async with AsyncExitStack() as stack:
+        exchange = await stack.enter_async_context(open_exchange())
+        own = config.own_toolsets
+        faults = await asyncio.gather(*(unmet_prerequisite(toolset, secrets) for toolset in own.values()))
+        unmet = dict(zip(own, faults, strict=True))
+        toolsets: list[Toolset] = []
+        for name, entry in config.toolsets.items():
+            if not entry.enabled:
+                continue
+            if isinstance(entry, BuiltinConfig):
+                toolsets.append(await stack.enter_async_context(open_builtin(name, entry)))
+            elif reason := unmet[name] or _superseded(entry, toolsets):
+                toolsets.append(UnavailableToolset(name, reason))
+            else:
+                toolsets.append(await asyncio.to_thread(_declared, name, entry, exchange, secrets))
+        _refuse_shared_names(toolsets)
+        toolsets += await _open_mcp_servers(config, toolsets, secrets, stack)
+        yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
+
+
+def _declared(name: str, config: ToolsetConfig, exchange: Exchange, secrets: Secrets) -> Toolset:
+    def action(tool: ToolConfig) -> Action:
+        if tool.http:
+            return HttpAction(tool.http, tool.arguments_schema, config.config, exchange, secrets)
+        if tool.python:
+            return PythonAction(tool.python)
+        # Only a config with commands pays for the import of the shell parser.
+        from app.toolsets.command import CommandAction
+
+        return CommandAction(tool, config, secrets)
+
+    try:
+        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], secrets)
+    except StartupError as error:
+        raise StartupError(f"toolsets.{name}: {secrets.hide(str(error))}") from None
+
+
+def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:
+    """Of toolsets that offer one tool under different prerequisites, the first that is available wins."""
+    names = {tool.name for tool in config.tools}
+    for toolset in opened:
+        if isinstance(toolset, DeclaredToolset) and (shared := names & {tool.name for tool in toolset.tools()}):
+            return f"The toolset {toolset.name} already offers {min(shared)}."
+    return None
+
+
+def _refuse_shared_names(toolsets: Iterable[Toolset]) -> None:
+    """The built-in toolsets' tools are known only now."""
+    owners: dict[str, str] = {}
+    for tool in (tool for toolset in toolsets for tool in toolset.tools()):
+        if owners.setdefault(tool.name, tool.toolset) != tool.toolset:
+            raise StartupError(f"toolsets.{tool.toolset}: {owners[tool.name]} already has a tool named {tool.name}")
+
+
+async def _open_mcp_servers(
+    config: Config, others: Iterable[Toolset], secrets: Secrets, stack: AsyncExitStack
+) -> list[Toolset]:
+    servers = {name: server for name, server in config.mcp_servers.items() if server.enabled}
+    if not servers:
+        return []
+    module = await asyncio.to_thread(import_module, "app.toolsets.mcp.toolset")
+    taken = {
+        *RESERVED_TOOL_NAMES,
+        *(tool.name for toolset in others for tool in toolset.tools()),
+        *(tool.name for toolset in config.own_toolsets.values() for tool in toolset.tools),
+    }
+    opening: list[Awaitable[Toolset]] = [
+        stack.enter_async_context(module.open_mcp_server(server, Naming(name, len(servers) > 1, taken), secrets))
+        for name, server in servers.items()
+    ]
+    # All are waited for even if one raises, so that the stack holds, and closes, every one that opened.
+    toolsets = []
+    for opened in await asyncio.gather(*opening, return_exceptions=True):
+        if isinstance(opened, BaseException):
+            raise opened
+        toolsets.append(opened)
+    return toolsets
+
+
+def config_notices(config: Config) -> list[str]:
+    """What is valid, but perhaps not what the operator meant."""
+    notices = []
+    for name, toolset in config.own_toolsets.items():
+        unstated = [tool.name for tool in toolset.tools if not tool.effect and not toolset.effect]
+        if unstated and len(unstated) == len(toolset.tools):
+            notices.append(
+                f"The toolset {name} states no effect, so each of its tools is a write and asks for approval. "
+                "If they only read, set `effect: read` on the toolset or on its `include` entry."
+            )
+    for name, server in config.mcp_servers.items():
+        stated = server.effect or server.trust_annotations or any(tool.effect for tool in server.tools.values())
+        if server.enabled and not stated:
+            notices.append(
+                f"The MCP server {name} states no effect, so each of its tools is a write and asks for approval. "
+                "Set `effect`, an effect under `tools`, or `trust_annotations: true`."
+            )
+    return notices
