@@ -21,7 +21,7 @@ class ClientCall(Resource):
 
 class PendingApproval(ClientCall):
     description: str
-    reason: str
+    reason: str | None
     expires_at: datetime
 
 

@@ -23,7 +23,7 @@ def approval_card(call: PendingApproval) -> Panel:
     facts.add_row("Will run", plain(call.description, "bold"))
     if call.params:
         facts.add_row("Arguments", Text(as_json(call.params)))
-    facts.add_row("Why it asks", plain(call.reason))
+    facts.add_row("Why it asks", plain(call.reason or "It needs approval"))
     facts.add_row("Expires", f"in {time_left(call.expires_at)}")
     if isinstance(call, Approval):
         facts.add_row("Asked by", plain(call.requested_by))

@@ -1,0 +1,127 @@
+"""Ask a running server a question, and follow the turn."""
+
+import argparse
+import asyncio
+import sys
+from contextlib import suppress
+from typing import cast
+
+from app.client import InquestError, Turn, TurnOptions
+from app.client.terminal import Terminal
+from app.client.terminal.command import Exit, UsageError, add_shared_arguments, print_json, run_command
+from app.client.terminal.text import plain
+
+MAX_QUESTION_BYTES = 8 << 20
+CANCEL_SECONDS = 10
+EXIT_CODES = (
+    "exit codes: 0 answered, 1 the turn failed, 2 bad usage, 3 awaiting approval, 4 cancelled or expired, "
+    "5 a write's outcome is unknown, 6 refused by the server, 7 server unreachable, 130 interrupted"
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = EXIT_CODES
+    parser.add_argument("question", nargs="*", help="what to ask; - reads it from standard input")
+    add_shared_arguments(parser)
+    parser.add_argument("--turn", metavar="ID", help="follow a turn that has already started, instead of asking")
+    parser.add_argument("--wait", action="store_true", help="at a pause, wait for someone to decide elsewhere")
+    parser.add_argument("--no-input", action="store_true", help="never prompt for an approval or a follow-up")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress, and never prompt")
+    turn = parser.add_argument_group("options of the turn")
+    turn.add_argument("-c", "--conversation", dest="conversation_id", metavar="ID", help="continue this conversation")
+    turn.add_argument("--model", metavar="NAME", help="one of the server's models")
+    turn.add_argument("--instructions", metavar="TEXT", help="added to the system prompt")
+    turn.add_argument("--max-steps", type=int, metavar="N", help="the most model calls to make")
+    turn.add_argument("--approval-mode", choices=["default", "always", "unattended"], help="which calls pause")
+    turn.add_argument("--dry-run", action="store_true", default=None, help="skip every write")
+    for flag, name, purpose in (
+        ("--allow", "allowed_tools", "use only these tools"),
+        ("--disallow", "disallowed_tools", "never use these tools"),
+        ("--preapprove", "preapproved_tools", "run these tools without asking"),
+    ):
+        turn.add_argument(flag, dest=name, action="append", metavar="GLOB", help=f"{purpose}; may be repeated")
+
+
+def run(args: argparse.Namespace) -> int:
+    return run_command(args, _converse)
+
+
+async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
+    # Only a person at a terminal is asked. Piped text, such as a log, must never be taken for a "y".
+    at_terminal = sys.stdin.isatty() and sys.stderr.isatty()
+    interactive = at_terminal and not (args.json or args.no_input or args.quiet)
+    terminal.console.quiet = args.quiet
+    given = {name: getattr(args, name, None) for name in TurnOptions.__annotations__}
+    options = cast(TurnOptions, {name: value for name, value in given.items() if value is not None})
+    if args.turn and args.question:
+        raise UsageError("Give a question or --turn, not both")
+    if args.turn:
+        turn = await terminal.inquest.turn(args.turn)
+        terminal.console.print(plain(turn.ask, "bold"))
+    else:
+        turn = await terminal.inquest.start(await _first_question(terminal, args.question, interactive), **options)
+    started_here = not args.turn
+    while True:
+        try:
+            turn = await terminal.attend(turn.id, terminal.prompt if interactive else None, wait=args.wait)
+        except asyncio.CancelledError:
+            await _leave(terminal, turn, cancel=started_here)
+            raise
+        code = await _report(terminal, turn, as_json=args.json)
+        if turn.status == "paused":
+            return code
+        if not (interactive and (question := await _read(terminal, "Follow up (Enter to finish): "))):
+            hint = f'Follow up with: inquest ask -c {turn.conversation_id} "..."'
+            terminal.console.print(plain(hint, "dim"), soft_wrap=True)
+            return code
+        options["conversation_id"] = turn.conversation_id
+        turn, started_here = await terminal.inquest.start(question, **options), True
+
+
+async def _first_question(terminal: Terminal, words: list[str], interactive: bool) -> str:
+    question = " ".join(words)
+    if words == ["-"]:
+        piped = sys.stdin.buffer.read(MAX_QUESTION_BYTES + 1)
+        if len(piped) > MAX_QUESTION_BYTES:
+            raise UsageError(f"The question is longer than {MAX_QUESTION_BYTES >> 20} MiB")
+        question = piped.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    elif not words and interactive:
+        question = await _read(terminal, "Question: ")
+    if not question.strip():
+        raise UsageError('Give a question, as in: inquest ask "Why is checkout failing?"')
+    return question.strip()
+
+
+async def _read(terminal: Terminal, prompt: str) -> str:
+    with suppress(EOFError):
+        return await terminal.keyboard.line(prompt)
+    return ""
+
+
+async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
+    if as_json:
+        print_json(turn.model_dump(mode="json"))
+    else:
+        terminal.show_answer(turn)
+    link = terminal.inquest.link(turn.id)
+    if turn.status == "paused":
+        hint = f"Paused. Go on with `inquest ask --turn {turn.id}`, `inquest approvals` or {link}"
+        terminal.console.print(plain(hint, "yellow"), soft_wrap=True)
+        return Exit.PAUSED
+    unknown = terminal.inquest.attempts(turn_id=turn.id, status="outcome_unknown")
+    if unsettled := [attempt.tool_name async for attempt in unknown if attempt.settlement is None]:
+        warning = f"It is not known whether {', '.join(unsettled)} took effect. Check, then settle it at {link}"
+        terminal.console.print(plain(warning, "bold magenta"), soft_wrap=True)
+        return Exit.OUTCOME_UNKNOWN
+    return {"completed": Exit.OK, "failed": Exit.FAILED, "cancelled": Exit.CANCELLED}[turn.status]
+
+
+async def _leave(terminal: Terminal, turn: Turn, *, cancel: bool) -> None:
+    """After Ctrl-C. A turn that was only being followed belongs to someone else, and goes on."""
+    note = f"The turn goes on: {terminal.inquest.link(turn.id)}"
+    if cancel:
+        with suppress(InquestError, TimeoutError):
+            turn = await asyncio.wait_for(terminal.inquest.cancel(turn.id), CANCEL_SECONDS)
+            note = f"The turn is {turn.status}."
+            await _report(terminal, turn, as_json=False)
+    terminal.console.print(plain(note, "yellow"), soft_wrap=True)

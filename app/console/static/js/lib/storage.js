@@ -1,0 +1,32 @@
+// What survives a reload. Drafts belong to one tab, and end with it.
+
+function guarded(action) {
+  try {
+    return action();
+  } catch {
+    // Storage may be blocked or full. The page works without it.
+    return null;
+  }
+}
+
+function area(storage, prefix) {
+  const names = (start) => Object.keys(storage()).filter((name) => name.startsWith(prefix + start));
+  return {
+    get: (name) => guarded(() => JSON.parse(storage().getItem(prefix + name))),
+    set: (name, value) => guarded(() => storage().setItem(prefix + name, JSON.stringify(value))),
+    /** Removes every entry whose name starts so. */
+    clear: (start = "") => guarded(() => names(start).forEach((name) => storage().removeItem(name))),
+  };
+}
+
+export const thisDevice = area(() => localStorage, "inquest.");
+export const thisTab = area(() => sessionStorage, "inquest.");
+export const drafts = area(() => sessionStorage, "inquest.draft.");
+
+/** Makes an input keep what is typed into it. */
+export function drafted(input, name, initial) {
+  const property = input.type === "checkbox" ? "checked" : "value";
+  input[property] = drafts.get(name) ?? initial ?? input[property];
+  input.addEventListener("input", () => drafts.set(name, input[property]));
+  return input;
+}

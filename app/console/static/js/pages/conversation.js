@@ -1,0 +1,133 @@
+// A conversation's turns. Only the latest, a linked one and any with an unknown outcome load their steps unasked.
+
+import { get, list, path, request } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { overview } from "../lib/overview.js";
+import { session } from "../lib/session.js";
+import { unlessAborted } from "../lib/waiting.js";
+import { composer } from "../parts/composer.js";
+import { act, button, problemLine } from "../parts/controls.js";
+import { rememberedApprovals } from "../parts/remembered.js";
+import { TurnView } from "../parts/turn.js";
+
+const STOP_WARNING =
+  "An approved call may be running. Stopping cannot undo it, and its outcome will be unknown. Stop anyway?";
+const DELETE_WARNING = "Delete this conversation? Its tool calls stay in the journal.";
+
+export async function turnPage({ id, signal }) {
+  const turn = await get(path`turns/${id}`, { signal });
+  return conversationPage({ id: turn.conversation_id, signal, linkedTurn: turn.id });
+}
+
+export async function conversationPage({ id, signal, linkedTurn }) {
+  const load = () => get(path`conversations/${id}`, { signal });
+  const [conversation, models] = await Promise.all([load(), list("models", { signal })]);
+  const views = new Map();
+  const latest = () => [...views.values()].at(-1);
+  const turns = h("div.turns");
+  const problem = problemLine();
+
+  const stop = button(".stop", "Stop", () => {
+    const view = latest();
+    const writing = view.status !== "paused" && view.timeline.openCalls.some((call) => call.decision?.approved);
+    if (writing && !confirm(STOP_WARNING)) return;
+    act(stop, problem, async () => {
+      await request("POST", path`turns/${view.turn.id}/cancel`);
+      view.wake();
+    });
+  });
+  const remove = button(".link", "Delete", () => {
+    if (!confirm(DELETE_WARNING)) return;
+    act(remove, problem, async () => {
+      await request("DELETE", path`conversations/${id}`);
+      overview.refresh();
+      location.hash = "#/";
+    });
+  });
+  const box = composer({
+    conversationId: id,
+    models: models.items,
+    model: conversation.turns.at(-1)?.model,
+    label: "Ask a follow-up",
+    extra: stop,
+    started(turn) {
+      add([turn]);
+      follower.toEnd();
+    },
+  });
+
+  function showControls() {
+    const view = latest();
+    const busy = Boolean(view && !view.ended);
+    box.setBusy(busy);
+    stop.hidden = !busy || !session.owns(view.turn.requested_by);
+    remove.hidden = busy || !session.owns(conversation.requested_by);
+  }
+
+  function add(found) {
+    for (const turn of found.filter((turn) => !views.has(turn.id))) {
+      const view = new TurnView(turn, signal);
+      view.addEventListener("status", showControls);
+      views.set(turn.id, view);
+      turns.append(view.element);
+    }
+    latest()?.open();
+    showControls();
+  }
+
+  add(conversation.turns);
+  views.get(linkedTurn)?.open();
+  overview.watch(() => {
+    for (const attempt of overview.unsettled.items) views.get(attempt.turn_id)?.open();
+    const listed = overview.conversations.items.find((item) => item.id === conversation.id)?.latest_turn;
+    if (listed && !views.has(listed.id)) load().then((fresh) => add(fresh.turns), unlessAborted);
+  }, signal);
+
+  const journal = h("a", { href: path`#/journal?conversation_id=${id}` }, "Journal");
+  const content = h("div.column", null, turns, rememberedApprovals(id, signal));
+  const scroller = h("div.scroller", null, content);
+  const follower = endFollower(scroller, content, signal);
+  const element = h(
+    "div.conversation",
+    null,
+    h(
+      "header.bar",
+      null,
+      h("h1", { title: conversation.title }, conversation.title),
+      h("div.links", null, journal, remove),
+    ),
+    scroller,
+    h("div.dock", null, h("div.column", null, problem, session.owns(conversation.requested_by) && box.element)),
+  );
+
+  function shown() {
+    const view = views.get(linkedTurn) ?? latest();
+    // A finished turn is read from its start. An open one has its news, and any approval, at the end.
+    if (view?.ended) view.element.scrollIntoView();
+    else follower.toEnd();
+  }
+  return { title: conversation.title, element, conversationId: conversation.id, shown };
+}
+
+/** Keeps the end in view as content grows, until the person scrolls up or opens something. */
+function endFollower(scroller, content, signal) {
+  let following = false;
+  let lastTop = 0;
+  const toEnd = () => {
+    following = true;
+    scroller.scrollTop = scroller.scrollHeight;
+    lastTop = scroller.scrollTop;
+  };
+  scroller.addEventListener("scroll", () => {
+    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
+    following = atEnd || (following && scroller.scrollTop >= lastTop);
+    lastTop = scroller.scrollTop;
+  });
+  content.addEventListener("click", ({ target }) => {
+    if (target.closest("summary, .link")) following = false;
+  });
+  const observer = new ResizeObserver(() => following && toEnd());
+  observer.observe(content);
+  signal.addEventListener("abort", () => observer.disconnect());
+  return { toEnd };
+}

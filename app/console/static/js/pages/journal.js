@@ -1,0 +1,143 @@
+// Every call the model made, newest first. The filters live in the address, so a view can be shared and reloaded.
+
+import { get, path, send } from "../lib/api.js";
+import { fill, h, lazyDetails } from "../lib/dom.js";
+import { count, dateTime, duration } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { visible } from "../lib/json.js";
+import { attemptDetails } from "../parts/attempt.js";
+import { act, button, download, field, form, problemLine } from "../parts/controls.js";
+import { settlementCard } from "../parts/settlement.js";
+import { ATTEMPT_STATUSES, statusBadge } from "../parts/status.js";
+
+const PAGE_SIZE = 50;
+const TIMES = ["since", "until"];
+const SCOPES = { conversation_id: "one conversation", turn_id: "one turn" };
+
+function details(attempt) {
+  const more = {
+    Effect: attempt.effect && `${attempt.effect}${attempt.toolset ? `, from ${attempt.toolset}` : ""}`,
+    "Times started": attempt.executions,
+    Turn: [h("a", { href: path`#/turns/${attempt.turn_id}` }, "Open the turn"), `, asked by ${attempt.requested_by}`],
+    Attempt: h("code", null, attempt.id),
+    Trace: attempt.trace_id && h("code", null, attempt.trace_id),
+  };
+  return [attempt.status === "outcome_unknown" && settlementCard(attempt), attemptDetails(attempt, more)];
+}
+
+function row(attempt, signal) {
+  const summary = h(
+    "summary",
+    null,
+    h("time.when", { datetime: attempt.created_at }, dateTime(attempt.created_at)),
+    statusBadge(attempt.status),
+    h("code.name", null, visible(attempt.tool_name)),
+    h("span.description", null, attempt.settlement && "Settled · ", visible(attempt.description)),
+    h("span.who", null, attempt.requested_by, attempt.decided_by && ` → ${attempt.decided_by}`),
+    h("span.took", null, duration(attempt.duration_ms)),
+    icon("chevron"),
+  );
+  const body = () => {
+    const [element, problem] = [h("div.details.stack"), problemLine()];
+    act(element, problem, async () =>
+      fill(element, details(await get(path`tool-call-attempts/${attempt.id}`, { signal }))),
+    );
+    return fill(element, problem);
+  };
+  return h("li.call", { "data-status": attempt.status }, lazyDetails("details", summary, body));
+}
+
+/** The address and the API have UTC; the input has local time. */
+function localInput(iso) {
+  const time = new Date(iso ?? NaN);
+  return isNaN(time) ? "" : new Date(time - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+}
+
+export function journalPage({ query, signal }) {
+  const statuses = Object.entries(ATTEMPT_STATUSES).map(([value, [label]]) => h("option", { value }, label));
+  const text = () => h("input", { autocapitalize: "off", spellcheck: "false" });
+  const inputs = {
+    tool_name: text(),
+    status: h("select", null, h("option", { value: "" }, "Any"), statuses),
+    person: text(),
+    since: h("input", { type: "datetime-local" }),
+    until: h("input", { type: "datetime-local" }),
+  };
+  for (const [name, input] of Object.entries(inputs)) {
+    input.value = TIMES.includes(name) ? localInput(query.get(name)) : (query.get(name) ?? "");
+  }
+  const scopes = Object.keys(SCOPES).filter((name) => query.get(name));
+
+  const rows = h("ul.journal");
+  const tally = h("p.muted", { role: "status" });
+  const problem = problemLine();
+  const older = button("", "Show older", () => act(older, problem, loadPage), { hidden: true });
+  let filters, cursor, search;
+
+  async function loadPage() {
+    const query = { ...filters, order: "desc", results: false, limit: PAGE_SIZE, cursor };
+    const page = await get("tool-call-attempts", { query, signal: AbortSignal.any([signal, search.signal]) });
+    fill(
+      rows,
+      cursor && [...rows.children],
+      page.items.map((attempt) => row(attempt, signal)),
+    );
+    cursor = page.next_cursor;
+    older.hidden = !cursor;
+    const none = Object.keys(filters).length
+      ? "No call matches these filters."
+      : "No calls yet. Every call the model makes is recorded here, even one that never runs.";
+    tally.textContent = rows.children.length
+      ? `${cursor ? "The latest " : ""}${count(rows.children.length, "call")}`
+      : none;
+  }
+
+  function apply() {
+    const typed = Object.entries(inputs)
+      .map(([name, input]) => [name, input.value.trim()])
+      .filter(([, value]) => value);
+    const inUtc = typed.map(([name, value]) => [name, TIMES.includes(name) ? new Date(value).toJSON() : value]);
+    filters = Object.fromEntries([...scopes.map((name) => [name, query.get(name)]), ...inUtc]);
+    history.replaceState(null, "", `#/journal?${new URLSearchParams(filters)}`.replace(/\?$/, ""));
+    search?.abort();
+    search = new AbortController();
+    cursor = null;
+    older.hidden = true;
+    problem.textContent = "";
+    loadPage().catch((error) => {
+      if (error.name === "AbortError") return;
+      problem.textContent = error.message;
+      tally.textContent = "";
+      fill(rows);
+    });
+  }
+
+  const exporter = button("", "Export", () =>
+    act(exporter, problem, async () => {
+      const response = await send("tool-call-attempts/export", { query: filters, signal });
+      download("inquest-journal.jsonl", await response.blob());
+    }),
+  );
+  exporter.title = "Every call that matches the filters, as JSON Lines";
+  const labels = { tool_name: "Tool", status: "Status", person: "Person", since: "From", until: "Before" };
+  const fields = Object.entries(labels).map(([name, label]) => field(label, inputs[name]));
+  const filterForm = form(".filters", apply, fields, h("button", null, "Apply"));
+  inputs.status.addEventListener("change", apply);
+  apply();
+
+  const scope =
+    scopes.length > 0 &&
+    h("p.notice", null, `Only the calls of ${SCOPES[scopes.at(-1)]}. `, h("a", { href: "#/journal" }, "Show all"));
+  const page = h(
+    "div.column.wide.page",
+    null,
+    h("header.spread", null, h("h1", null, "Journal"), exporter),
+    scope,
+    filterForm,
+    problem,
+    tally,
+    rows,
+    older,
+  );
+  return { title: "Journal", element: h("div.scroller", null, page) };
+}

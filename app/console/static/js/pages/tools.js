@@ -1,0 +1,36 @@
+// What this caller's turns can use, and why a toolset cannot be used.
+
+import { list } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+
+function toolRow({ name, description, effect }) {
+  const badge = h(
+    `span.status.${effect === "read" ? "quiet" : "waiting"}`,
+    null,
+    effect === "read" ? "Reads" : "Can change things",
+  );
+  return h("li", null, h("div", null, h("code.name", null, name), h("p.muted", null, description)), badge);
+}
+
+export async function toolsPage({ signal }) {
+  const { items, toolsets } = await list("tools", { signal });
+  const group = ({ name, available, reason }) => {
+    const tools = items.filter((tool) => tool.toolset === name);
+    if (available && !tools.length) return null;
+    const body = available
+      ? h("ul.rows", null, tools.map(toolRow))
+      : h("p.notice.bad", null, h("strong", null, "Unavailable. "), reason);
+    return h("section.stack", null, h("h2", null, name), body);
+  };
+  const none = h(
+    "p.notice",
+    null,
+    "There are no tools, so the model can only answer from what it knows. Add some under ",
+    h("code", null, "toolsets"),
+    " or ",
+    h("code", null, "mcp_servers"),
+    " in the config file, and restart the server.",
+  );
+  const page = h("div.column.page", null, h("h1", null, "Tools"), !items.length && none, toolsets.map(group));
+  return { title: "Tools", element: h("div.scroller", null, page) };
+}

@@ -1,0 +1,95 @@
+// What people and the model said: the question, text between calls, and how the turn ended.
+
+import { fill, h, lazyDetails } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { parseJson, showJson } from "../lib/json.js";
+import { markdown, showMarkdown } from "../lib/markdown.js";
+
+const QUESTION_CHARS = 400;
+const QUESTION_LINES = 5;
+
+const summary = (label) => h("summary", null, icon("chevron"), label);
+
+/** A long question, such as an alert with all its labels, shows its start and opens to the rest. */
+export function question(text) {
+  const start = text.slice(0, QUESTION_CHARS).split("\n").slice(0, QUESTION_LINES).join("\n");
+  if (start === text) return h("p.said", null, text);
+  const firstParagraph = start.split("\n\n")[0];
+  const whole = () => h("pre.output", { tabindex: 0 }, text);
+  return [
+    h("p.said", null, firstParagraph, firstParagraph === start && "…"),
+    lazyDetails("details.aside", summary("Whole question"), whole),
+  ];
+}
+
+export class TextView {
+  #item;
+  #shown = { content: "", reasoning: "" };
+  #content = h("div.markdown");
+  #thoughts = h("p.said.muted");
+  #reasoning = h("details.aside", null, summary("Reasoning"), this.#thoughts);
+  element = h("div.text");
+
+  constructor(item) {
+    this.#item = item;
+  }
+
+  update() {
+    const { content, reasoning } = this.#item;
+    if (content !== this.#shown.content) showMarkdown(this.#content, content);
+    if (reasoning !== this.#shown.reasoning) this.#thoughts.textContent = reasoning;
+    this.#shown = { content, reasoning };
+    fill(this.element, reasoning && this.#reasoning, content && this.#content);
+  }
+}
+
+/** An answer that a `response_format` made JSON is shown as JSON, since Markdown would mangle it. */
+function body(analysis) {
+  try {
+    if (/^[[{]/.test(analysis)) return h("pre.command", null, showJson(parseJson(analysis)));
+  } catch {
+    // It only began like JSON.
+  }
+  return markdown(analysis);
+}
+
+export function answer(analysis, sections) {
+  const written = Object.entries(sections ?? {}).filter(([, text]) => text);
+  if (!written.length)
+    return h("div.answer", null, analysis ? body(analysis) : h("p.muted", null, "The answer was empty."));
+  return h(
+    "div.answer",
+    null,
+    h(
+      "div.sections",
+      null,
+      written.map(([title, text]) => h("section", null, h("h3", null, title), markdown(text))),
+    ),
+    lazyDetails("details.aside", summary("Answer as written"), () => body(analysis)),
+  );
+}
+
+const ADVICE = {
+  provider_error: "Ask again in a moment. The results so far are kept.",
+  rate_limited: "Ask again in a moment. The results so far are kept.",
+  context_overflow: "Start a new conversation, or choose a model with a larger context.",
+  max_steps: "Ask a follow-up to let it go on.",
+};
+
+export function failure({ code, message }) {
+  return h(
+    "div.notice.bad",
+    null,
+    h("strong", null, "The turn failed. "),
+    message,
+    " ",
+    h("code", null, code),
+    ADVICE[code] && h("p", null, ADVICE[code]),
+  );
+}
+
+export function cancellation(reason) {
+  if (reason === "expired")
+    return h("div.notice", null, "Nobody decided in time, so the waiting calls did not run. Ask a follow-up to go on.");
+  return h("div.notice", null, "The turn was stopped", reason && reason !== "cancelled" ? `: ${reason}` : ".");
+}

@@ -1,0 +1,68 @@
+// Approvals that were remembered, each of which can be revoked.
+
+import { list, path, request } from "../lib/api.js";
+import { announce, h, redrawer } from "../lib/dom.js";
+import { liveTime } from "../lib/format.js";
+import { overview } from "../lib/overview.js";
+import { session } from "../lib/session.js";
+import { unlessAborted } from "../lib/waiting.js";
+import { argumentList } from "./arguments.js";
+import { act, button, problemLine } from "./controls.js";
+
+const MOST_SHOWN = 100;
+
+/** Those of one conversation, or of all. The element is empty while there are none. */
+export function rememberedApprovals(conversationId, signal) {
+  const element = h("section.remembered", { tabindex: -1 });
+  const problem = problemLine();
+
+  const revoke = ({ id }) =>
+    act(element, problem, async () => {
+      await request("DELETE", path`remembered-approvals/${id}`);
+      announce("Revoked");
+      element.focus();
+      await load();
+    });
+
+  const row = (item) =>
+    h(
+      "li",
+      null,
+      h(
+        "div",
+        null,
+        h("code.name", null, item.tool_name),
+        argumentList(item.arguments),
+        h(
+          "p.muted",
+          null,
+          `By ${item.decided_by}, `,
+          liveTime(item.created_at),
+          !conversationId && [
+            ", in ",
+            h("a", { href: path`#/conversations/${item.conversation_id}` }, "this conversation"),
+          ],
+        ),
+      ),
+      session.has("approve") && button("", "Revoke", () => revoke(item)),
+    );
+
+  const draw = redrawer(
+    element,
+    (items) =>
+      items.length > 0 && [
+        h("h2", null, "Remembered approvals"),
+        h("p.muted", null, "These exact calls run without asking for the rest of their conversation."),
+        h("ul.rows", null, items.map(row)),
+        problem,
+      ],
+  );
+
+  async function load() {
+    const query = { conversation_id: conversationId };
+    draw((await list("remembered-approvals", { query, signal, most: MOST_SHOWN })).items);
+  }
+
+  overview.watch(() => load().catch(unlessAborted), signal);
+  return element;
+}

@@ -1,0 +1,144 @@
+// One turn: its question, its live timeline and its answer.
+
+import { path } from "../lib/api.js";
+import { announce, fill, h, redrawer } from "../lib/dom.js";
+import { liveTime, spending } from "../lib/format.js";
+import { icon } from "../lib/icons.js";
+import { overview } from "../lib/overview.js";
+import { follow } from "../lib/stream.js";
+import { ENDED, Timeline } from "../lib/timeline.js";
+import { CallView } from "./call.js";
+import { button, copyButton, problemLine } from "./controls.js";
+import { TextView, answer, cancellation, failure, question } from "./messages.js";
+
+const FRAME_MS = 40;
+const NEWS = {
+  paused: "A call needs approval",
+  completed: "The answer is ready",
+  failed: "The turn failed",
+  cancelled: "The turn was stopped",
+};
+
+export class TurnView extends EventTarget {
+  timeline = new Timeline();
+  #views = new WeakMap();
+  #steps = h("div.steps");
+  #outcome = h("div.outcome");
+  #footer = h("footer.links");
+  #problem = problemLine();
+  #opened = false;
+  #timer = null;
+  #drawingMs = 0;
+  #lastStatus;
+
+  /** Tells of "status" when the turn's status changes. Its steps are not read until `open()`. */
+  constructor(turn, signal) {
+    super();
+    Object.assign(this, { turn, signal });
+    this.#lastStatus = turn.status;
+    this.timeline.expect(turn.last_event_id);
+    const byline = h("p.byline", null, h("strong", null, turn.requested_by), " asked ", liveTime(turn.created_at));
+    const asked = h("header.question", null, byline, question(turn.ask));
+    this.element = h("article.turn", { tabindex: -1 }, asked, this.#steps, this.#outcome, this.#problem, this.#footer);
+    const showSteps = () => {
+      this.open();
+      this.element.focus({ preventScroll: true });
+    };
+    fill(this.#steps, button(".link", [icon("chevron"), "Show steps"], showSteps));
+    this.#draw();
+  }
+
+  get status() {
+    return this.timeline.caughtUp && this.timeline.cursor ? this.timeline.status : this.turn.status;
+  }
+
+  get ended() {
+    return ENDED.includes(this.status);
+  }
+
+  async open() {
+    if (this.#opened) return;
+    this.#opened = true;
+    fill(this.#steps);
+    try {
+      await follow(this.turn.id, this.timeline, () => this.#drawSoon(), { signal: this.signal, wake: this });
+    } catch (error) {
+      if (error.name !== "AbortError") this.#problem.textContent = error.message;
+    }
+  }
+
+  /** Looks for new events now. */
+  wake() {
+    this.dispatchEvent(new Event("wake"));
+  }
+
+  #drawSoon() {
+    // A long answer takes longer to draw, and is drawn less often, so that the page stays responsive.
+    this.#timer ??= setTimeout(
+      () => {
+        const start = performance.now();
+        this.#timer = null;
+        if (!this.signal.aborted) this.#draw();
+        this.#drawingMs = performance.now() - start;
+      },
+      Math.max(FRAME_MS, 4 * this.#drawingMs),
+    );
+  }
+
+  #draw() {
+    const { timeline, turn, status } = this;
+    const draft = timeline.caughtUp && timeline.draft;
+    if (this.#opened)
+      fill(
+        this.#steps,
+        [...timeline.items, draft].filter(Boolean).map((item) => this.#drawItem(item)),
+      );
+    const ending = timeline.ending ?? {};
+    const analysis = ending.analysis ?? turn.analysis;
+    const error = ending.code ? { code: ending.code, message: ending.msg } : turn.error;
+    const activity = timeline.openCalls.length ? "Waiting for results" : draft?.content ? "Writing" : "Thinking";
+    this.#drawOutcome(
+      status,
+      this.ended ? [analysis, ending.sections ?? turn.sections, error, ending.reason] : [activity],
+    );
+    const usage = (timeline.caughtUp && timeline.usage) || turn.usage;
+    this.#drawFooter(usage, ending.metadata?.runbooks ?? turn.runbooks, analysis);
+    if (status !== this.#lastStatus) {
+      this.#lastStatus = status;
+      if (NEWS[status]) announce(NEWS[status]);
+      overview.refresh();
+      this.dispatchEvent(new Event("status"));
+    }
+  }
+
+  #drawItem(item) {
+    if (!this.#views.has(item)) {
+      const views = {
+        call: () => new CallView(item, this),
+        text: () => new TextView(item),
+        note: () => ({ element: h("p.note", null, item.text) }),
+      };
+      this.#views.set(item, views[item.kind]());
+    }
+    const view = this.#views.get(item);
+    view.update?.();
+    return view.element;
+  }
+
+  #drawOutcome = redrawer(this.#outcome, (status, [text, sections, error, reason]) => {
+    if (status === "completed") return answer(text, sections);
+    if (status === "failed") return failure(error);
+    if (status === "cancelled") return cancellation(reason);
+    return status !== "paused" && h("p.status.busy", null, icon("spinner"), status === "queued" ? "Queued" : text);
+  });
+
+  #drawFooter = redrawer(this.#footer, (usage, runbooks, analysis) => {
+    const href = path`#/turns/${this.turn.id}`;
+    return [
+      h("span", null, this.turn.model, usage.prompt_tokens > 0 && ` · ${spending(usage)}`),
+      runbooks.length > 0 && h("span", null, `Runbooks: ${runbooks.join(", ")}`),
+      copyButton("Copy link", new URL(href, location.href).href) ?? h("a", { href }, "Link"),
+      analysis && copyButton("Copy answer", analysis),
+    ];
+  });
+}
