@@ -38,7 +38,7 @@ class IssueMatch(Section):
     issue_id: Pattern | None = None
     issue_name: Pattern | None = None
     source: Pattern | None = None
-    labels: dict[str, Pattern] = {}
+    labels: dict[str, Pattern] = Field(default_factory=dict)
 
 
 class RunbookRule(Section):
