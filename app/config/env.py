@@ -20,7 +20,7 @@ class EnvUse:
     place: Place
     name: str
     value: str
-    # What stands before it in the same string.
+    # What stands before it.
     lead_in: str
 
 
@@ -33,26 +33,32 @@ class Substitution:
     unset: list[tuple[Place, str]] = field(default_factory=list)
     misspelt: list[Place] = field(default_factory=list)
 
-    def apply(self, value: object, place: Place = ()) -> object:
+    def apply(self, value: object, place: Place = (), flag: str = "") -> object:
         if isinstance(value, dict):
             return {key: self.apply(item, (*place, key)) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.apply(item, (*place, index)) for index, item in enumerate(value)]
+            pairs = enumerate(zip([None, *value], value, strict=False))
+            return [self.apply(item, (*place, index), _flag(before)) for index, (before, item) in pairs]
         if not isinstance(value, str) or "{{" not in value or self.skips(place):
             return value
         if _MISSPELT.search(_REFERENCE.sub("", value)):
             self.misspelt.append(place)
-        return _REFERENCE.sub(lambda match: self._value(match, place), value)
+        return _REFERENCE.sub(lambda match: self._value(match, place, flag), value)
 
-    def _value(self, match: re.Match[str], place: Place) -> str:
+    def _value(self, match: re.Match[str], place: Place, flag: str) -> str:
         name, default = match["name"], match["default"]
         value = os.environ.get(name)
         if value is not None:
-            self.uses.append(EnvUse(place, name, value, lead_in(match.string, match.start())))
+            self.uses.append(EnvUse(place, name, value, flag + lead_in(match.string, match.start())))
             return value
         if default is None:
             self.unset.append((place, name))
         return default or ""
+
+
+def _flag(item: object) -> str:
+    """In a list of arguments, `--token` leads in the item after it."""
+    return f"{item} " if isinstance(item, str) and item.startswith("-") else ""
 
 
 def lead_in(text: str, position: int) -> str:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from app.config.base import Section
+from app.config.parameters import sendable
 from app.config.paths import ConfigPath
 from app.jsontypes import Json
 from app.templating.template import Template, as_text, compile_template
 from app.templating.url import check_url_template
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_URL_WITH_CREDENTIALS = re.compile(r"\w+://[^/?#]*@")
 _FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection")
 
 
@@ -67,15 +69,17 @@ class HttpConfig(Section):
     method: Method = "GET"
     url: Annotated[str, AfterValidator(_url_template)]
     headers: dict[HeaderName, TemplateText] = {}
-    fixed: Json = {}
+    fixed: Annotated[Json, AfterValidator(sendable)] = {}
     error_when: ErrorWhen | None = None
     ca_file: ConfigPath | None = None
 
     @model_validator(mode="after")
-    def _keeps_its_host(self) -> Self:
+    def _headers_fit_the_url(self) -> Self:
         for name, source in self.headers.items():
             if name.lower() == "host" and compile_template(source).variables:
                 raise ValueError("an argument cannot go into the Host header")
+            if name.lower() == "authorization" and _URL_WITH_CREDENTIALS.match(self.url):
+                raise ValueError("give credentials in the URL or in a header, not both")
         return self
 
     @property

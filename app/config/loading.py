@@ -136,6 +136,9 @@ def _template_faults(root: Place, toolset: ToolsetConfig) -> Iterator[Fault]:
     for place, template in toolset.templates():
         unset = sorted(template.required_env_names - os.environ.keys())
         yield from (_unset((*root, *place), name) for name in unset)
+        # Instructions are prose, in which HolmesGPT lets a missing key be empty.
+        for key in sorted(template.required_config_keys - toolset.config.keys()) if place[0] == "tools" else ():
+            yield Fault((*root, *place), f"the toolset's `config` has no key {key}")
         if place[-2:] == ("http", "url") and not unset:
             try:
                 check_url_template(template, _leading_variable(template))

@@ -1,13 +1,27 @@
 """The short form of a tool's JSON Schema."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt
+import orjson
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from app.config.base import Section
+from app.jsonschemas import compile_schema, faults
 from app.jsontypes import Json
 
+
+def sendable(value: Any) -> Any:
+    try:
+        if orjson.loads(orjson.dumps(value)) == value:
+            return value
+    except orjson.JSONEncodeError:
+        pass
+    raise ValueError("holds a number that is not finite or has more than 64 bits; quote it")
+
+
+Sendable = Annotated[Any, AfterValidator(sendable)]
+Number = Annotated[int | float, AfterValidator(sendable)]
 JsonType = Literal["string", "integer", "number", "boolean", "array", "object", "null"]
 
 
@@ -16,18 +30,24 @@ class Parameter(Section):
     description: str | None = None
     # True unless there is a default.
     required: bool | None = None
-    default: Any = None
-    enum: list[Any] | None = Field(None, min_length=1)
+    default: Sendable = None
+    enum: list[Sendable] | None = Field(None, min_length=1)
     items: "Parameter | None" = None
     properties: "dict[str, Parameter] | None" = None
     pattern: str | None = None
     format: str | None = None
-    minimum: int | float | None = None
-    maximum: int | float | None = None
+    minimum: Number | None = None
+    maximum: Number | None = None
     min_length: NonNegativeInt | None = Field(None, alias="minLength")
     max_length: NonNegativeInt | None = Field(None, alias="maxLength")
     min_items: NonNegativeInt | None = Field(None, alias="minItems")
     max_items: NonNegativeInt | None = Field(None, alias="maxItems")
+
+    @model_validator(mode="after")
+    def _default_fits(self) -> Self:
+        if self.default is not None and (found := faults(compile_schema(self.json_schema()), self.default)):
+            raise ValueError(f"its default does not fit: {found[0]}")
+        return self
 
     @property
     def is_required(self) -> bool:

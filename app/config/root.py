@@ -1,6 +1,8 @@
-from pydantic import Field, PrivateAttr
+from typing import Self
 
-from app.config.access import AuthConfig
+from pydantic import Field, PrivateAttr, model_validator
+
+from app.config.access import AuthConfig, CorsConfig
 from app.config.code import HookConfig
 from app.config.includes import Include, ToolsFile
 from app.config.investigations import AlertsConfig, InvestigationsConfig, RunbookRule
@@ -8,6 +10,8 @@ from app.config.models import ModelConfig
 from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
+from app.config.telemetry import TelemetryConfig
+from app.config.webhooks import Webhooks
 
 
 class Config(ToolsFile):
@@ -17,6 +21,9 @@ class Config(ToolsFile):
     policy: PolicyConfig = PolicyConfig()
     approvals: ApprovalsConfig = ApprovalsConfig()
     auth: AuthConfig = Field(default_factory=AuthConfig)
+    cors: CorsConfig = CorsConfig()
+    webhooks: Webhooks = ()
+    telemetry: TelemetryConfig = TelemetryConfig()
     runbooks: tuple[RunbookRule, ...] = ()
     skills: tuple[ConfigPath, ...] = ()
     investigations: InvestigationsConfig = InvestigationsConfig()
@@ -27,6 +34,12 @@ class Config(ToolsFile):
     database: DatabaseConfig = DatabaseConfig()
 
     _secrets: frozenset[str] = PrivateAttr(frozenset())
+
+    @model_validator(mode="after")
+    def _names_known_models(self) -> Self:
+        if self.alerts.model is not None and self.alerts.model not in self.models:
+            raise ValueError(f"alerts.model: {self.alerts.model} is not one of `models` ({', '.join(self.models)})")
+        return self
 
     @property
     def secrets(self) -> frozenset[str]:

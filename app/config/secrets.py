@@ -1,5 +1,6 @@
 """Finds the values of a config that must reach no event, row, log or prompt."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
@@ -24,6 +25,8 @@ _CREDENTIAL_POSITION = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_TEMPLATED = re.compile(r"[{}]|^\$")
+_FREE_FORM = ("headers", "env", "fixed")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 
 
@@ -33,8 +36,8 @@ def names_a_secret(name: str) -> bool:
 
 
 def secrets_of(config: BaseModel, uses: Iterable[EnvUse]) -> frozenset[str]:
-    declared = set(_secret_strings(config))
-    found = set(declared)
+    declared = set(_written_secrets(config))
+    found = {*declared, *_url_passwords(os.environ.get("INQUEST_DATABASE_URL", ""))}
     for use in uses:
         if _is_secret(use) or use.value in declared:
             found.add(use.value)
@@ -57,18 +60,30 @@ def _is_secret(use: EnvUse) -> bool:
 
 
 def _url_credentials(text: str) -> Iterator[str]:
-    if "://" not in text:
-        return
-    values = [value for name, value in _URL_PARAMETER.findall(text) if names_a_secret(name)]
-    for value in (*_URL_PASSWORD.findall(text), *values):
-        yield from (value, unquote(value))
+    if "://" in text:
+        yield from _url_passwords(text)
+        for name, value in _URL_PARAMETER.findall(text):
+            yield from (value, unquote(value)) if names_a_secret(name) else ()
 
 
-def _secret_strings(value: object) -> Iterator[str]:
+def _url_passwords(text: str) -> Iterator[str]:
+    for password in _URL_PASSWORD.findall(text):
+        # That of `postgres://shop:shop@db` is no secret, and hiding the word would garble every result.
+        if text.count(password) == 1 and not _TEMPLATED.search(password):
+            yield from (password, unquote(password))
+
+
+def _written_secrets(value: object, place: tuple[str, ...] = ()) -> Iterator[str]:
+    """Those that their type or their key shows to be secret, wherever they came from."""
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
-    elif isinstance(value, BaseModel):
-        yield from _secret_strings([getattr(value, name) for name in type(value).model_fields])
-    elif isinstance(value, Mapping | list | tuple | set | frozenset):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _secret_strings(item)
+    elif isinstance(value, str):
+        yield from _url_passwords(value)
+        if len(place) > 2 and place[-2] in _FREE_FORM and names_a_secret(place[-1]) and "{{" not in value:
+            yield value
+    elif isinstance(value, BaseModel | Mapping):
+        for key, item in (value if isinstance(value, dict) else vars(value)).items():
+            yield from _written_secrets(item, (*place, str(key)))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _written_secrets(item, place)

@@ -15,7 +15,7 @@ from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
 from app.config.code import Function
 from app.config.env import Place
 from app.config.http import HttpConfig, TemplateText, Text
-from app.config.parameters import Parameter, object_schema, with_required_strings
+from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
 from app.jsonschemas import compile_schema
@@ -44,6 +44,8 @@ def _tool_name(name: str) -> str:
 
 
 def _shell_template(source: str) -> str:
+    if not source.strip():
+        raise ValueError("is empty")
     # Only a config with commands pays for the import of the parser.
     from app.templating.script import check_script_template
 
@@ -52,15 +54,15 @@ def _shell_template(source: str) -> str:
 
 
 def _object_schema(schema: Json) -> Json:
-    compile_schema(schema)
+    compile_schema(sendable(schema))
     if schema.get("type", "object") != "object":
         raise ValueError("its `type` must be `object`")
     return schema
 
 
-ShellTemplate = Annotated[Text, Field(pattern=r"\S"), AfterValidator(_shell_template)]
+ShellTemplate = Annotated[Text, AfterValidator(_shell_template)]
 EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Environment = dict[EnvName, Annotated[Text, Field(pattern=r"^[^\x00]*$")]]
+Environment = dict[EnvName, Text]
 
 
 class ToolConfig(Section):

@@ -18,6 +18,7 @@ MAX_CHARS = 4 * MAX_BYTES
 
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
+_UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 _QUOTED_CONTENT = re.compile(r"\b(alias|anchor|handle) '.*'")
 
 
@@ -50,6 +51,10 @@ class _Loader(yaml.SafeLoader):
         if node.tag not in _JSON_TAGS:
             raise _fault("YAML tags are not supported; quote a value that starts with `!`", node.start_mark)
         if isinstance(node, yaml.ScalarNode):
+            # JSON, which is YAML too, writes an emoji as a pair of surrogates.
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            if _UNUSABLE_CHARACTER.search(node.value):
+                raise _fault("holds a NUL or a lone surrogate; write the character itself", node.start_mark)
             self._extents[node] = (1, len(node.value), 1)
             return
         children: Sequence[yaml.Node] = node.value

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+# Stands for a slot while parsing. A plain word is valid wherever a value may go.
+SLOT_WORD = "Zq7InquestSlot7qZ"
+
 _BASH = Language(tree_sitter_bash.language())
 
 

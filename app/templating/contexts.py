@@ -8,14 +8,12 @@ from typing import Literal
 
 from tree_sitter import Node
 
-from app.templating.bash import ancestors, parse, text_of, walk
+from app.templating.bash import SLOT_WORD, ancestors, parse, text_of, walk
 from app.templating.evaluation import Evaluation
 from app.templating.syntax import SLOT
 
 Quoting = Literal["bare", "double", "single", "ansi", "expansion", "heredoc", "verbatim", "comment"]
 
-# Stands for a slot while parsing. A plain word is valid wherever a value may go.
-_WORD = "Zq7InquestSlot7qZ"
 _QUOTINGS: dict[str, Quoting] = {
     "string": "double",
     "raw_string": "single",
@@ -52,12 +50,12 @@ class Reading:
 @lru_cache(maxsize=512)
 def read_contexts(skeleton: str) -> Reading:
     """Raises ValueError for a slot in which a value cannot be kept as data."""
-    source = skeleton.replace(SLOT, _WORD).encode()
+    source = skeleton.replace(SLOT, SLOT_WORD).encode()
     root = _parse_with_heredocs(source)
     evaluation = Evaluation(root)
     contexts = []
     verbatim: dict[int, Node] = {}
-    for slot in re.finditer(_WORD.encode(), source):
+    for slot in re.finditer(SLOT_WORD.encode(), source):
         node = root.descendant_for_byte_range(*slot.span()) or root
         try:
             contexts.append(_context(node, source, slot.start(), evaluation))
@@ -75,8 +73,8 @@ def read_contexts(skeleton: str) -> Reading:
 def expand_in_single_quotes(skeleton: str, names: Collection[str]) -> str:
     """HolmesGPT replaces `$NAME` before the shell sees it, so its files may rely on that inside single quotes."""
     choice = "|".join(names)
-    variable = re.compile(rf"\$({choice})(?:\b|(?={_WORD}))|\$\{{({choice})\}}".encode())
-    source = skeleton.replace(SLOT, _WORD).encode()
+    variable = re.compile(rf"\$({choice})(?:\b|(?={SLOT_WORD}))|\$\{{({choice})\}}".encode())
+    source = skeleton.replace(SLOT, SLOT_WORD).encode()
     quoted = [node for node in walk(parse(source)) if node.type == "raw_string"]
     edits = [
         (n.start_byte, n.end_byte, variable.sub(rb"""'"${\1\2}"'""", source[n.start_byte : n.end_byte])) for n in quoted
@@ -154,4 +152,4 @@ def _expanding(body: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
 def _edited(source: bytes, edits: list[tuple[int, int, bytes]]) -> str:
     for start, end, replacement in sorted(edits, reverse=True):
         source = source[:start] + replacement + source[end:]
-    return source.decode().replace(_WORD, SLOT)
+    return source.decode().replace(SLOT_WORD, SLOT)

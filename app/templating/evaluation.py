@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from app.templating.bash import ancestors, text_of, walk
+from app.templating.bash import SLOT_WORD, ancestors, text_of, walk
 
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _TAKE_VARIABLE_NAMES = ("read", "mapfile", "readarray", "getopts")
@@ -14,21 +14,25 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 # Not `${#name}`, which is a length.
 _VARIABLE = re.compile(r"(?<![\w#])[A-Za-z_]\w*")
 _EXPANDED_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
-_MAY_EVALUATE = re.compile(r"\(\(|\$\[|\$\{!|\bprintf\s+(?![\"']?%|--\s)")
+# The last is a format that could turn out to be `-vNAME`.
+_MAY_EVALUATE = re.compile(rf"\(\(|\$\[|\$\{{!|\bprintf\s+[\"']?(\$|-v|{SLOT_WORD})")
 
 
 class Evaluation:
     def __init__(self, root: Node) -> None:
         nodes = list(walk(root))
-        self._arithmetic = [part for node in nodes for part in _arithmetic_parts(node)]
-        self._names = [part for node in nodes for part in _name_parts(node)]
+        associative = _declared_with(nodes, "A")
+        evaluating = [node for node in nodes if node.type != "subscript" or _target(node) not in associative]
+        self._arithmetic = {part for node in evaluating for part in _arithmetic_parts(node)}
+        self._names = {part for node in nodes for part in _name_parts(node)}
         self._arrays = {_assigned(node) for node in nodes if node.type == "array" and node.parent}
         self._arrays |= _declared_with(nodes, "aAn")
         self._integers = _declared_with(nodes, "i")
         for part in self._arithmetic:
             self._integers.update(_VARIABLE.findall(_own_text(part)))
         self._follow_assignments(nodes)
-        self.anywhere = bool(self._integers or self._arithmetic or self._names or _MAY_EVALUATE.search(text_of(root)))
+        found = self._integers or self._arithmetic or self._names or associative
+        self.anywhere = bool(found or _MAY_EVALUATE.search(text_of(root)))
 
     def _follow_assignments(self, nodes: list[Node]) -> None:
         """After `b=$a`, an integer in `b` takes an integer in `a`."""

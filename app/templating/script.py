@@ -20,7 +20,8 @@ MAX_TOTAL_BYTES = 500_000
 MAX_VALUES = 1_000
 
 _SHELLS = ("bash", "sh", "dash", "ash")
-_INTEGER = re.compile(r"-?[0-9]{1,18}")
+# Empty too: a script may test for that and go on to a default.
+_INTEGER = re.compile(r"(-?[0-9]{1,18})?")
 _SUBSTITUTION = re.compile(r"\$[({]|`")
 
 

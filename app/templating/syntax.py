@@ -51,17 +51,17 @@ def variables_in(node: nodes.Node) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.name for name in names if not name.name.startswith(_PREFIX)))
 
 
-def guarded_env_names(tree: nodes.Node) -> set[str]:
-    """The variables that the template copes without."""
+def guarded_names(tree: nodes.Node, namespace: str) -> set[str]:
+    """The keys of `env` or `config` that the template copes without."""
     guards: list[nodes.Node | None] = [use.node for use in tree.find_all(nodes.Filter) if use.name in ("default", "d")]
     guards += [statement.test for statement in tree.find_all(nodes.If)]
     guards += [expression.test for expression in tree.find_all(nodes.CondExpr)]
     lookups = [item for guard in filter(None, guards) for item in (guard, *guard.find_all(nodes.Getitem))]
-    return set(filter(None, map(_env_name, lookups)))
+    return {key for lookup in lookups if (key := _key_in(namespace, lookup))}
 
 
-def _env_name(node: nodes.Node) -> str | None:
-    return node.arg.as_const() if isinstance(node, nodes.Getitem) and _is_name(node.node, ENV) else None
+def _key_in(namespace: str, node: nodes.Node) -> str | None:
+    return node.arg.as_const() if isinstance(node, nodes.Getitem) and _is_name(node.node, namespace) else None
 
 
 def _load(name: str) -> nodes.Name:
@@ -76,7 +76,7 @@ class Namespaces(NodeTransformer):
     """Renames `env.X`, `config.x` and `range()`, which leaves the bare names free for arguments."""
 
     def __init__(self) -> None:
-        self.env_names: set[str] = set()
+        self.names: dict[str, set[str]] = {ENV: set(), CONFIG: set()}
 
     def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
         return self._lookup(node.node, node.attr) or self.generic_visit(node)
@@ -91,15 +91,18 @@ class Namespaces(NodeTransformer):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         if _is_name(node.node, "range"):
             node.node = _load(RANGE)
+        elif isinstance(node.node, nodes.Getattr) and _is_name(node.node.node, "config"):
+            node.node.node = _load(CONFIG)
         elif isinstance(node.node, nodes.Getattr) and _is_name(node.node.node, "env"):
             raise ValueError("an environment variable must be named outright, as in {{ env.NAME }}")
         return self.generic_visit(node)
 
     def _lookup(self, owner: nodes.Node, key: str) -> nodes.Node | None:
-        if _is_name(owner, "env"):
-            self.env_names.add(key)
-            return nodes.Getitem(_load(ENV), nodes.Const(key), "load")
-        return nodes.Getitem(_load(CONFIG), nodes.Const(key), "load") if _is_name(owner, "config") else None
+        namespace = ENV if _is_name(owner, "env") else CONFIG if _is_name(owner, "config") else None
+        if namespace is None:
+            return None
+        self.names[namespace].add(key)
+        return nodes.Getitem(_load(namespace), nodes.Const(key), "load")
 
 
 class Slots(NodeTransformer):
@@ -154,7 +157,7 @@ def _sketches_of(node: nodes.Node, env: Mapping[str, str]) -> list[str]:
         case nodes.TemplateData(data=text) | nodes.Const(value=text):
             return [text]
         case nodes.Call(args=[value, sources]):
-            return [SLOT if sources.as_const() else env.get(_env_name(value) or "", CONFIGURED)]
+            return [SLOT if sources.as_const() else env.get(_key_in(ENV, value) or "", CONFIGURED)]
         case nodes.Output() | nodes.Concat():
             return sketches(node.nodes, env)
         case nodes.If():

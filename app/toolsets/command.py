@@ -8,18 +8,18 @@ from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.jsontypes import Json
 from app.templating.script import BoundScript, check_sizes, interpreter_of
 from app.templating.template import Rendered, Value, as_text, compile_template
+from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome
-from app.toolsets.declared import Secrets
 from app.toolsets.process import minimal_environment, run_process
 
 
 class CommandAction:
     description = ""
 
-    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, secrets: Secrets) -> None:
+    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, redactor: Redactor) -> None:
         source = tool.shell_source or ""
         self.schema = tool.arguments_schema
-        self._name, self._toolset, self._secrets = tool.name, toolset, secrets
+        self._name, self._toolset, self._redactor = tool.name, toolset, redactor
         self._template = compile_template(source)
         self._interpreter = interpreter_of(source)
         self._template_env = {name: os.environ[name] for name in self._template.env_names if name in os.environ}
@@ -27,14 +27,15 @@ class CommandAction:
         # What tells replicas apart must not void an approval that another replica gave out.
         local = minimal_environment().keys() | {"HOSTNAME", "PWD", "OLDPWD", "SHLVL", "_"}
         own = {name: value for name, value in self._env.items() if name not in local}
-        self.definition = [source, self._template_env, own, toolset.env, tool.env, str(toolset.working_directory)]
+        stated = toolset.model_dump(mode="json", include={"env", "working_directory"}, exclude_unset=True)
+        self.definition = [source, self._template_env, own, stated, tool.env]
 
     def describe(self, arguments: Json) -> str:
         rendered = self._render(arguments)
         if self._interpreter.is_shell:
-            return BoundScript(rendered, self._toolset.prerequisite_env_names).shown(self._secrets.hide)
-        variables = [f"{name}={shlex.quote(self._secrets.hide(text))}" for name, text in _variables(arguments).items()]
-        return "\n".join([*variables, self._secrets.hide(rendered.text.strip())])
+            return BoundScript(rendered, self._toolset.prerequisite_env_names).shown(self._redactor.hide)
+        variables = [f"{name}={shlex.quote(self._redactor.hide(text))}" for name, text in _variables(arguments).items()]
+        return "\n".join([*variables, self._redactor.hide(rendered.text.strip())])
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         rendered, argv, cwd = self._render(arguments), self._interpreter.argv, self._toolset.working_directory

@@ -1,8 +1,9 @@
 """A toolset from the config file. What its tools do is up to their kind: http, command or Python."""
 
 import hashlib
+import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,11 +14,10 @@ from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.errors import StartupError
 from app.jsontypes import Json
 from app.templating.template import UnusableValue, compile_template
+from app.tools.redaction import Redactor
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 from app.toolsets.code import load_function, run_function
 from app.toolsets.schemas import for_providers
-
-HIDDEN = "[REDACTED]"
 
 
 class Action(Protocol):
@@ -38,26 +38,9 @@ class Action(Protocol):
     async def run(self, arguments: Json, call: Call) -> Outcome: ...
 
 
-class Secrets:
-    def __init__(self, values: Collection[str]) -> None:
-        self._values = sorted(values, key=len, reverse=True)
-
-    def hide(self, text: str) -> str:
-        for secret in self._values:
-            text = text.replace(secret, HIDDEN)
-        return text
-
-    def digest(self, definition: object) -> str:
-        """Equal for definitions that differ only in their secrets, so that rotating a token voids no approval."""
-        return hashlib.sha256(orjson.dumps(self._without(definition), option=orjson.OPT_SORT_KEYS)).hexdigest()
-
-    def _without(self, value: object) -> object:
-        if isinstance(value, dict):
-            return {key: self._without(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._without(item) for item in value]
-        # Numbers as text too: YAML's may exceed what orjson writes.
-        return self.hide(value) if isinstance(value, str) else repr(value)
+def digest_of(definition: object, redactor: Redactor) -> str:
+    """Equal for definitions that differ only in their secrets, so that rotating a token voids no approval."""
+    return hashlib.sha256(json.dumps(redactor.hide_in(definition), sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -79,11 +62,11 @@ class UnavailableToolset:
 class DeclaredToolset:
     unavailable = None
 
-    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], secrets: Secrets) -> None:
+    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], redactor: Redactor) -> None:
         self.name = name
         self._config = config
         self._parts = {tool.name: (tool, action) for tool, action in zip(config.tools, actions, strict=True)}
-        self._tools = [self._tool(tool, action, secrets) for tool, action in self._parts.values()]
+        self._tools = [self._tool(tool, action, redactor) for tool, action in self._parts.values()]
         self._predicates = {
             tool.name: load_function(tool.needs_approval) for tool in config.tools if tool.needs_approval
         }
@@ -91,20 +74,20 @@ class DeclaredToolset:
             tool.name: {name: p.default for name, p in (tool.parameters or {}).items() if p.default is not None}
             for tool in config.tools
         }
-        self.instructions = secrets.hide(self._render_instructions())
+        self.instructions = redactor.hide(self._render_instructions())
 
-    def _tool(self, tool: ToolConfig, action: Action, secrets: Secrets) -> Tool:
+    def _tool(self, tool: ToolConfig, action: Action, redactor: Redactor) -> Tool:
         return Tool(
             name=tool.name,
             toolset=self.name,
-            description=secrets.hide(tool.description.strip() or action.description),
+            description=redactor.hide(tool.description.strip() or action.description),
             input_schema=action.schema,
             effect=tool.effect or self._config.effect or "write",
             idempotent=tool.idempotent,
             timeout_seconds=tool.timeout_seconds or self._config.timeout_seconds,
             tags=tuple(dict.fromkeys((*self._config.tags, *tool.tags))),
             model_schema=for_providers(action.schema),
-            definition=secrets.digest([action.definition, self._config.config]),
+            definition=digest_of([action.definition, self._config.config], redactor),
         )
 
     def _render_instructions(self) -> str:

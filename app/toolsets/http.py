@@ -12,8 +12,8 @@ from app.config.http import ErrorWhen, HttpConfig
 from app.jsontypes import Json
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
+from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome
-from app.toolsets.declared import Secrets
 from app.toolsets.exchange import Exchange, Request, trusting
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
@@ -24,7 +24,7 @@ _MISSING = object()
 class HttpAction:
     description = ""
 
-    def __init__(self, http: HttpConfig, schema: Json, config: Json, exchange: Exchange, secrets: Secrets) -> None:
+    def __init__(self, http: HttpConfig, schema: Json, config: Json, exchange: Exchange, redactor: Redactor) -> None:
         self.schema = schema
         self._http, self._config, self._exchange = http, config, exchange
         self._url = http.url_template
@@ -34,7 +34,7 @@ class HttpAction:
         self._env = {name: os.environ[name] for t in templates for name in t.env_names if name in os.environ}
         self._has_body = http.method not in _WITHOUT_BODY
         self._tls = trusting(http.ca_file)
-        self._secrets = secrets
+        self._redactor = redactor
         self.definition = [http.model_dump(exclude={"ca_file"}), self._env]
         self._constant_headers = {
             name: _header_value(template.render({}, self._env, config))
@@ -53,7 +53,7 @@ class HttpAction:
         lines = [f"{self._http.method} {shown}", *(f"{name}: {value}" for name, value in headers.items())]
         if body and body != b"{}":
             lines.append(body.decode())
-        return self._secrets.hide(("\n" if headers else " ").join(lines))
+        return self._redactor.hide(("\n" if headers else " ").join(lines))
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         url, headers, body = self._parts(arguments)

@@ -3,22 +3,22 @@
 import asyncio
 
 from app.config.toolsets import Prerequisite, ToolsetConfig
-from app.toolsets.declared import Secrets
+from app.tools.redaction import Redactor
 from app.toolsets.process import run_process
 
 _QUOTED_CHARS = 300
 
 
-async def unmet_prerequisite(toolset: ToolsetConfig, secrets: Secrets) -> str | None:
+async def unmet_prerequisite(toolset: ToolsetConfig, redactor: Redactor) -> str | None:
     if unset := toolset.unset_prerequisites:
         return f"The environment variable {unset[0]} is not set."
     for prerequisite in toolset.prerequisites:
-        if prerequisite.command and (fault := await _fault(prerequisite.command, prerequisite, toolset, secrets)):
-            return f"The prerequisite `{secrets.hide(prerequisite.command.strip())}` {fault}"
+        if prerequisite.command and (fault := await _fault(prerequisite.command, prerequisite, toolset, redactor)):
+            return f"The prerequisite `{redactor.hide(prerequisite.command.strip())}` {fault}"
     return None
 
 
-async def _fault(command: str, prerequisite: Prerequisite, toolset: ToolsetConfig, secrets: Secrets) -> str | None:
+async def _fault(command: str, prerequisite: Prerequisite, toolset: ToolsetConfig, redactor: Redactor) -> str | None:
     env, cwd = toolset.environment_for(command), toolset.working_directory
     try:
         async with asyncio.timeout(prerequisite.timeout_seconds):
@@ -26,8 +26,8 @@ async def _fault(command: str, prerequisite: Prerequisite, toolset: ToolsetConfi
     except TimeoutError:
         return f"did not end within {prerequisite.timeout_seconds:g} s."
     if finished.code:
-        said = " ".join(secrets.hide(finished.output).split())[-_QUOTED_CHARS:]
+        said = " ".join(redactor.hide(finished.output).split())[-_QUOTED_CHARS:]
         return f"failed with exit code {finished.code}" + (f": {said}" if said else ".")
     if prerequisite.expected_output and prerequisite.expected_output not in finished.output:
-        return f"did not print `{secrets.hide(prerequisite.expected_output)}`."
+        return f"did not print `{redactor.hide(prerequisite.expected_output)}`."
     return None

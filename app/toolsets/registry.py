@@ -9,9 +9,10 @@ from app.config.builtin import BuiltinConfig
 from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolConfig, ToolsetConfig
 from app.errors import StartupError
+from app.tools.redaction import Redactor
 from app.tools.tool import Toolset
 from app.toolsets.builtin import open_builtin
-from app.toolsets.declared import Action, DeclaredToolset, Secrets, UnavailableToolset
+from app.toolsets.declared import Action, DeclaredToolset, UnavailableToolset
 from app.toolsets.exchange import Exchange, open_exchange
 from app.toolsets.hooks import HookedToolset, load_hook
 from app.toolsets.http import HttpAction
@@ -23,12 +24,12 @@ from app.toolsets.python import PythonAction
 @asynccontextmanager
 async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
     """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError."""
-    secrets = Secrets(config.secrets)
+    redactor = Redactor(config.secrets)
     hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
     async with AsyncExitStack() as stack:
         exchange = await stack.enter_async_context(open_exchange())
         own = config.own_toolsets
-        faults = await asyncio.gather(*(unmet_prerequisite(toolset, secrets) for toolset in own.values()))
+        faults = await asyncio.gather(*(unmet_prerequisite(toolset, redactor) for toolset in own.values()))
         unmet = dict(zip(own, faults, strict=True))
         toolsets: list[Toolset] = []
         for name, entry in config.toolsets.items():
@@ -39,27 +40,27 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
-                toolsets.append(await asyncio.to_thread(_declared, name, entry, exchange, secrets))
+                toolsets.append(await asyncio.to_thread(_declared, name, entry, exchange, redactor))
         _refuse_shared_names(toolsets)
-        toolsets += await _open_mcp_servers(config, toolsets, secrets, stack)
+        toolsets += await _open_mcp_servers(config, toolsets, redactor, stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
 
 
-def _declared(name: str, config: ToolsetConfig, exchange: Exchange, secrets: Secrets) -> Toolset:
+def _declared(name: str, config: ToolsetConfig, exchange: Exchange, redactor: Redactor) -> Toolset:
     def action(tool: ToolConfig) -> Action:
         if tool.http:
-            return HttpAction(tool.http, tool.arguments_schema, config.config, exchange, secrets)
+            return HttpAction(tool.http, tool.arguments_schema, config.config, exchange, redactor)
         if tool.python:
             return PythonAction(tool.python)
         # Only a config with commands pays for the import of the shell parser.
         from app.toolsets.command import CommandAction
 
-        return CommandAction(tool, config, secrets)
+        return CommandAction(tool, config, redactor)
 
     try:
-        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], secrets)
+        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], redactor)
     except StartupError as error:
-        raise StartupError(f"toolsets.{name}: {secrets.hide(str(error))}") from None
+        raise StartupError(f"toolsets.{name}: {redactor.hide(str(error))}") from None
 
 
 def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:
@@ -80,7 +81,7 @@ def _refuse_shared_names(toolsets: Iterable[Toolset]) -> None:
 
 
 async def _open_mcp_servers(
-    config: Config, others: Iterable[Toolset], secrets: Secrets, stack: AsyncExitStack
+    config: Config, others: Iterable[Toolset], redactor: Redactor, stack: AsyncExitStack
 ) -> list[Toolset]:
     servers = {name: server for name, server in config.mcp_servers.items() if server.enabled}
     if not servers:
@@ -92,7 +93,7 @@ async def _open_mcp_servers(
         *(tool.name for toolset in config.own_toolsets.values() for tool in toolset.tools),
     }
     opening: list[Awaitable[Toolset]] = [
-        stack.enter_async_context(module.open_mcp_server(server, Naming(name, len(servers) > 1, taken), secrets))
+        stack.enter_async_context(module.open_mcp_server(server, Naming(name, len(servers) > 1, taken), redactor))
         for name, server in servers.items()
     ]
     # All are waited for even if one raises, so that the stack holds, and closes, every one that opened.

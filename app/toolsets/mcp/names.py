@@ -1,4 +1,4 @@
-"""Names that providers accept for an MCP server's tools. They depend on the config alone, not on which servers are up."""
+"""Legal names for an MCP server's tools. They depend on the config alone, not on which servers are up."""
 
 import hashlib
 import re

@@ -15,8 +15,9 @@ from app.config.mcp import McpServerConfig, McpToolConfig
 from app.jsonschemas import compile_schema
 from app.jsontypes import Json
 from app.tools.arguments import shape_fault
+from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome, Preview, Tool
-from app.toolsets.declared import Secrets
+from app.toolsets.declared import digest_of
 from app.toolsets.exchange import trusting
 from app.toolsets.mcp.link import Link, Session, Unreachable
 from app.toolsets.mcp.names import Naming
@@ -32,11 +33,11 @@ _RELIST_SECONDS = 2
 
 
 class McpToolset:
-    def __init__(self, config: McpServerConfig, naming: Naming, transport: Transport, secrets: Secrets) -> None:
+    def __init__(self, config: McpServerConfig, naming: Naming, transport: Transport, redactor: Redactor) -> None:
         self.name = naming.server
-        self.instructions = secrets.hide(config.llm_instructions.strip())
+        self.instructions = redactor.hide(config.llm_instructions.strip())
         self.link = Link(self.name, config, transport, self._take_listing)
-        self._config, self._naming, self._transport, self._secrets = config, naming, transport, secrets
+        self._config, self._naming, self._transport, self._redactor = config, naming, transport, redactor
         self._listing: list[mcp_types.Tool] = []
         # Kept while the server is away, so that an approval can wait out a restart.
         self._tools: dict[str, Tool] = {}
@@ -74,11 +75,11 @@ class McpToolset:
         compile_schema(listed.input_schema)
         hints = (listed.annotations if self._config.trust_annotations else None) or mcp_types.ToolAnnotations()
         hinted: Effect | None = None if hints.read_only_hint is None else "read" if hints.read_only_hint else "write"
-        connection = self._config.config.model_dump(mode="json", exclude={"ca_file"})
+        connection = self._config.config.model_dump(mode="json", exclude={"ca_file"}, exclude_unset=True)
         return Tool(
             name=self._naming.name_for(listed.name),
             toolset=self.name,
-            description=self._secrets.hide(listed.description or listed.title or ""),
+            description=self._redactor.hide(listed.description or listed.title or ""),
             input_schema=listed.input_schema,
             effect=own.effect or hinted or self._config.effect or "write",
             idempotent=bool(hints.idempotent_hint if own.idempotent is None else own.idempotent),
@@ -87,7 +88,7 @@ class McpToolset:
             model_schema=for_providers(listed.input_schema),
             # A name with a slash could pass for another toolset's tool.
             aliases=(f"{self.name}/{listed.name}", *([] if "/" in listed.name else [listed.name])),
-            definition=self._secrets.digest([connection, listed.name, listed.description]),
+            definition=digest_of([connection, listed.name, listed.description], self._redactor),
         )
 
     def _settings(self, original: str) -> McpToolConfig:
@@ -154,11 +155,11 @@ class McpToolset:
 
 
 @asynccontextmanager
-async def open_mcp_server(config: McpServerConfig, naming: Naming, secrets: Secrets) -> AsyncIterator[McpToolset]:
+async def open_mcp_server(config: McpServerConfig, naming: Naming, redactor: Redactor) -> AsyncIterator[McpToolset]:
     """Waits for the first attempt to connect. If that fails, further ones follow in the background."""
     tls = await asyncio.to_thread(trusting, config.config.ca_file)
-    transport = await asyncio.to_thread(Transport, naming.server, config.config, tls, secrets)
-    toolset = McpToolset(config, naming, transport, secrets)
+    transport = await asyncio.to_thread(Transport, naming.server, config.config, tls, redactor)
+    toolset = McpToolset(config, naming, transport, redactor)
     running = asyncio.create_task(toolset.link.run())
     try:
         await toolset.link.first_attempt()

@@ -14,7 +14,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from app.config.mcp import McpConnection
-from app.toolsets.declared import Secrets
+from app.tools.redaction import Redactor
 from app.toolsets.process import OutputPipe, minimal_environment
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,10 @@ _REASON_CHARS = 300
 
 
 class Transport:
-    def __init__(self, name: str, config: McpConnection, tls: ssl.SSLContext | Literal[True], secrets: Secrets) -> None:
-        self._name, self._config, self._secrets = name, config, secrets
+    def __init__(
+        self, name: str, config: McpConnection, tls: ssl.SSLContext | Literal[True], redactor: Redactor
+    ) -> None:
+        self._name, self._config, self._redactor = name, config, redactor
         self._tls = ssl.create_default_context() if tls is True else tls
         self._partial_line = b""
         # What the SDK's errors leave out: an HTTP status, or a process's last words.
@@ -84,7 +86,7 @@ class Transport:
         *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
         self._partial_line = self._partial_line[:_LINE_BYTES]
         for line in filter(bytes.strip, lines):
-            self._clue = self._secrets.hide(line.decode(errors="replace")).strip()[:_LINE_BYTES]
+            self._clue = self._redactor.hide(line.decode(errors="replace")).strip()[:_LINE_BYTES]
             log.info("MCP server %s: %s", self._name, self._clue)
 
     def explain(self, error: BaseException) -> str:
@@ -99,5 +101,5 @@ class Transport:
         elif isinstance(error, httpx2.HTTPStatusError):
             cause = "it refused the connection"
         else:
-            cause = self._secrets.hide(str(error)).partition("\n")[0] or type(error).__name__
+            cause = self._redactor.hide(str(error)).partition("\n")[0] or type(error).__name__
         return cause[:_REASON_CHARS] + (f" ({self._clue[:_REASON_CHARS]})" if self._clue else "")
