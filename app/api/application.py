@@ -37,7 +37,13 @@ class Deployment:
 
 
 def build_app(config: Config, deployment: Deployment) -> FastAPI:
-    app = FastAPI(title="Inquest", version=version("inquest-server"), openapi_url=None)
+    app = FastAPI(
+        title="Inquest",
+        version=version("inquest-server"),
+        openapi_url=None,
+        # FastAPI's own telemetry would record exception texts, which may quote arguments and results.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.open_streams = set()
     if deployment.role != "worker":
         for routes in (turns, approvals, journal, conversations, investigations, catalogue, holmes):

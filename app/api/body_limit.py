@@ -7,7 +7,7 @@ MAX_BODY_BYTES = 8 * 2**20
 
 
 class BodyLimit:
-    """Refuses a body as soon as it is known to be too large, whether or not it declares its length."""
+    """Refuses a body as soon as it is known to be too large, with a problem: FastAPI's limit sends plain text."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

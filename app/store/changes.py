@@ -97,9 +97,10 @@ _PARTS = {
     "new_remembered": _insert(tables.remembered_approvals),
     "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
     "jobs": """
-        INSERT INTO pgqueuer (priority, status, entrypoint, payload)
-        SELECT priority, 'queued', entrypoint, convert_to(payload, 'UTF8')
-        FROM json_to_recordset({rows}) AS r(turn_id uuid, priority int, entrypoint text, payload text)
+        INSERT INTO pgqueuer (priority, status, entrypoint, payload, execute_after)
+        SELECT priority, 'queued', entrypoint, convert_to(payload, 'UTF8'), coalesce(not_before, now())
+        FROM json_to_recordset({rows})
+        AS r(turn_id uuid, priority int, entrypoint text, payload text, not_before timestamptz)
         WHERE turn_id = ANY(ARRAY(SELECT id FROM won))""",
 }
 

@@ -1,6 +1,7 @@
 """The one boundary at which text that Postgres or UTF-8 cannot hold is cleaned."""
 
 from typing import Any
+from uuid import UUID
 
 import orjson
 from pydantic import BaseModel
@@ -24,12 +25,17 @@ def storable_json(value: Any) -> Any:
     return value
 
 
+def _plain(value: object) -> object:
+    # asyncpg's UUID is a subclass, which orjson does not take.
+    return str(value) if isinstance(value, UUID) else vars(value)
+
+
 def encode(value: object) -> str:
     """JSON that Postgres accepts. The slow walk is taken only by a value that needs it."""
     try:
-        encoded = orjson.dumps(value, default=vars)
+        encoded = orjson.dumps(value, default=_plain)
         if b"\\u0000" not in encoded:
             return encoded.decode()
     except orjson.JSONEncodeError:
         pass
-    return orjson.dumps(storable_json(value)).decode()
+    return orjson.dumps(storable_json(value), default=_plain).decode()

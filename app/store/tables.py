@@ -201,3 +201,13 @@ remembered_approvals = Table(
     _required("created_at", _Time),
     Index("remembered_by_conversation", "conversation_id"),
 )
+
+# When each recent or waiting alert's turn may start.
+alert_slots = Table(
+    "alert_slots",
+    schema,
+    Column("tenant", Text, primary_key=True),
+    Column("requested_by", Text, primary_key=True),
+    Column("episode", Text, primary_key=True),
+    _required("due_at", _Time),
+)

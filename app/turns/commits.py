@@ -30,7 +30,7 @@ async def load(connection: Fetcher, turn_id: UUID, *, history: bool = False) -> 
 def _seal(runtime: Runtime, state: TurnState) -> tuple[Change, Callable[[], None]]:
     """The pending change with its webhooks, and what to call once it has applied."""
     if runtime.config.webhooks and state.events and (event := state.events[-1]).name in RESTING:
-        turn = view(state).model_dump(mode="json")
+        turn = view(state).model_dump(mode="json") | {"tenant": state.turn.tenant}
         for payload in webhooks.deliveries(
             runtime.config.webhooks, event.name, event.id, orjson.loads(event.data), turn
         ):

@@ -9,7 +9,7 @@ from app.llm.model import Message, Model, Request
 from app.llm.tokens import new_message, request_tokens
 from app.store import attempts
 from app.store.database import Database, patiently
-from app.turns import budgets, events
+from app.turns import budgets, events, observing
 from app.turns.state import TurnState
 
 
@@ -22,6 +22,7 @@ async def compact_history(
     compacted = await compact(model, whole, question=_question(state), writes=[*map(_record, writes)], harder=harder)
     if compacted.usage:
         budgets.spend(state.turn.progress, compacted.usage)
+        observing.spent(model.name, compacted.usage)
     if compacted.messages == state.history:
         return
     state.compact(compacted.messages)

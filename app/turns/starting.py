@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID, uuid4
 
 import asyncpg
@@ -35,6 +36,8 @@ class NewTurn:
     request_digest: str | None = None
     # What the turn adds to the conversation, where that is more than `ask` as a user message.
     messages: Sequence[Json] = ()
+    # By the database's clock. Until then the turn stays queued.
+    not_before: datetime | None = None
 
 
 class Starter:
@@ -129,7 +132,7 @@ class Starter:
         for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:
             state.add_message(body)
         state.emit("turn_started", events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
-        transitions.enqueue(state)
+        transitions.enqueue(state, new.not_before)
         return state
 
     async def _take_place_in_queue(self) -> None:

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import Literal
@@ -71,8 +72,8 @@ class TurnState:
         self._rows.pop("new_compactions", None)
         self.add_row("new_compactions", message_count=self.turn.message_count, messages=[*map(_stored, messages)])
 
-    def add_job(self, entrypoint: str, payload: str, priority: int = 0) -> None:
-        self.add_row("jobs", entrypoint=entrypoint, payload=payload, priority=priority)
+    def add_job(self, entrypoint: str, payload: str, priority: int = 0, not_before: datetime | None = None) -> None:
+        self.add_row("jobs", entrypoint=entrypoint, payload=payload, priority=priority, not_before=not_before)
 
     def add_row(self, part: str, **columns: object) -> None:
         self._rows[part].append({"turn_id": self.turn.id, "conversation_id": self.turn.conversation_id, **columns})

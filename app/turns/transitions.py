@@ -20,14 +20,14 @@ def turn_of_job(job: str) -> UUID:
     return UUID(job.partition(" ")[0])
 
 
-def enqueue(state: TurnState) -> None:
+def enqueue(state: TurnState, not_before: datetime | None = None) -> None:
     """Gives the turn a new job, which voids any older one and fences whoever held it."""
     turn = state.turn
     turn.status, turn.expires_at = "queued", None
     turn.epoch += 1
     turn.job = f"{turn.id} {turn.epoch}"
     # Work that has begun goes before new questions.
-    state.add_job(TURN_JOB, turn.job, priority=int(turn.epoch > 1))
+    state.add_job(TURN_JOB, turn.job, priority=int(turn.epoch > 1), not_before=not_before)
 
 
 def claim(state: TurnState) -> None:

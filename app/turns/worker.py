@@ -23,14 +23,19 @@ _HANDOVER_SECONDS = 5
 
 async def recover(runtime: Runtime, job: str) -> None:
     """Replaces a job whose worker, or whose row in the queue, is gone."""
+    taken_over = False
 
     def replace_job(state: TurnState) -> None:
-        if state.turn.job == job and state.turn.status == "running":
+        nonlocal taken_over
+        if taken_over := state.turn.job == job and state.turn.status == "running":
             transitions.take_over(state, runtime.model_of(state.turn), runtime.config.worker.max_takeovers)
         elif state.turn.job == job:
             transitions.enqueue(state)
 
     await revise(runtime, transitions.turn_of_job(job), replace_job)
+    if taken_over:
+        log.warning("Took over a turn whose worker went silent")
+        observing.took_over()
 
 
 class Worker:
@@ -79,13 +84,13 @@ class Worker:
     async def _handle(self, job: Job) -> None:
         self._busy_slots += 1
         try:
-            await self._run((job.payload or b"").decode())
+            await self.run_job((job.payload or b"").decode())
         finally:
             self._busy_slots -= 1
             if self._free_slots() == 1:
                 self._queue.wake()
 
-    async def _run(self, job: str) -> None:
+    async def run_job(self, job: str) -> None:
         runtime = self._runtime
         state = await patiently(lambda: load(runtime.database, transitions.turn_of_job(job), history=True))
         if state is None or state.turn.job != job:
@@ -93,7 +98,6 @@ class Worker:
         with observing.turn_run(state.turn):
             if state.turn.status == "running":
                 # Under a new job, because the old worker deletes this one if it ever wakes.
-                log.warning("Taking over a turn whose worker went silent")
                 await patiently(lambda: recover(runtime, job))
                 return
             run = Run(runtime, state)

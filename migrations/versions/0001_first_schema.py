@@ -154,6 +154,14 @@ CREATE TABLE events (
     PRIMARY KEY (turn_id, id),
     FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
+
+CREATE TABLE alert_slots (
+    tenant TEXT NOT NULL,
+    requested_by TEXT NOT NULL,
+    episode TEXT NOT NULL,
+    due_at TIMESTAMP WITH TIME ZONE NOT NULL,
+    PRIMARY KEY (tenant, requested_by, episode)
+);
 """
 
 # What `pgq sql install` prints for PgQueuer 1.6, less its trigger: the commit that enqueues a job sends the notice.

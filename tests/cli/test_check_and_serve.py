@@ -1,0 +1,70 @@
+import pytest
+import yaml
+
+from app.cli.main import main
+from tests.support.ports import free_port
+from tests.support.provider import Reply
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys, provider, target, database):
+    monkeypatch.setenv("TARGET_TOKEN", "a-secret-token")
+    monkeypatch.setenv("INQUEST_DATABASE_URL", database)
+    config = {
+        "models": {"main": provider.model()},
+        "toolsets": {"target": target.toolset()},
+        "policy": {"rules": [{"name": "keep-databases", "arguments": {"key": "^db-"}, "action": "deny"}]},
+        "auth": {"keys": [{"name": "bot", "key": "k" * 32, "roles": ["ask"], "tools": ["read"]}]},
+    }
+
+    def run(*arguments, **sections):
+        (tmp_path / "inquest.yaml").write_text(yaml.safe_dump(config | sections))
+        code = main(["check", "--config", str(tmp_path / "inquest.yaml"), *arguments])
+        printed = capsys.readouterr()
+        return code, printed.out + printed.err
+
+    return run
+
+
+def test_check_tries_the_database_the_models_and_the_toolsets(check):
+    code, printed = check()
+    assert code == 0
+    assert all(f"ok    {subject}" in printed for subject in ("config", "database", "model main", "toolset target"))
+
+
+def test_check_reports_every_failure(check, provider, monkeypatch):
+    monkeypatch.setenv("INQUEST_DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/gone")
+    monkeypatch.setattr(provider.unscripted, "steps", [Reply(failures=[401])])
+    code, printed = check()
+    assert code == 1 and "FAIL  database" in printed and "FAIL  model main" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict"),
+    [
+        (["read", '{"key": "web"}'], "runs without asking"),
+        (["write", '{"key": "web"}'], "asks for approval"),
+        (["write", '{"key": "db-1"}'], "refused by rule:keep-databases"),
+        (["write", '{"key": "web"}', "--as", "bot"], "refused by key.tools"),
+        (["write", '{"key": "web"}', "--approval-mode", "unattended"], "nobody can approve"),
+        (["write", "{}"], "invalid_arguments"),
+    ],
+)
+def test_check_explains_a_call_and_runs_nothing(check, target, arguments, verdict):
+    before = len(target.requests)
+    code, printed = check(*arguments)
+    assert code == 0 and verdict in printed and "a-secret-token" not in printed
+    assert len(target.requests) == before
+
+
+def test_a_bad_config_names_the_file_the_key_and_the_cause(check):
+    code, printed = check(limits={"max_stepz": 3})
+    assert code == 1 and "inquest.yaml" in printed and "limits.max_stepz" in printed
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_serve_says_why_it_cannot_reach_the_database(launch, workers):
+    service = launch(f"postgresql://u:hunter2@127.0.0.1:{free_port()}/gone", flags=["--workers", workers], wait=False)
+    assert service.process.wait(120) != 0
+    assert "Cannot connect to the database" in service.log
+    assert "Traceback" not in service.log and "hunter2" not in service.log

@@ -1,0 +1,112 @@
+"""Replicas in one process, on real Postgres, whose model and tools move only when a test lets them."""
+
+import asyncio
+import random
+from collections import Counter
+from contextlib import suppress
+
+from app.config.root import Config
+from app.llm.model import ProposedCall, Reply, Usage
+from app.store.database import Database, DatabaseUnavailable
+from app.store.hub import Hub
+from app.store.writer import Writer
+from app.tools.catalogue import Catalogue
+from app.tools.redaction import Redactor
+from app.tools.tool import Outcome, Preview, Tool
+from app.turns.runtime import Runtime
+from app.turns.worker import Worker
+from tests.support.histories import request_faults
+
+CONFIG = Config.model_validate({"models": {"main": {"model": "openai/rigged"}}, "worker": {"max_takeovers": 2}})
+TOOLS = [
+    Tool("read", "rig", "", {"type": "object"}, effect="read"),
+    Tool("write", "rig", "", {"type": "object"}),
+    Tool("idempotent_write", "rig", "", {"type": "object"}, idempotent=True),
+]
+
+
+class FlakyDatabase(Database):
+    """Can lose the next commit, or only its acknowledgement."""
+
+    busy = 0
+    lose = None
+
+    async def fetch(self, query, /, *arguments):
+        loses, self.lose = (self.lose, None) if query.startswith("WITH") else (None, self.lose)
+        self.busy += 1
+        try:
+            rows = [] if loses == "commit" else await asyncio.shield(super().fetch(query, *arguments))
+        finally:
+            self.busy -= 1
+        if loses:
+            raise DatabaseUnavailable("lost")
+        return rows
+
+
+class World:
+    """The model, the toolset and the briefing at once. It records each broken promise in `faults`."""
+
+    name, instructions, unavailable = "main", "", None
+    context_window, max_output_tokens = 128_000, 1_000
+
+    def __init__(self, database):
+        self.database = database
+        self.faults = []
+        self.started = Counter()
+        self.ran_with = {}
+        self.model_calls = []
+        self.tool_calls = []
+        self.tasks = []
+        self._numbers = random.Random(0)
+
+    def system_prompt(self, toolsets, instructions):
+        return "Investigate."
+
+    def tools(self):
+        return TOOLS
+
+    async def preview(self, tool, arguments):
+        return Preview(tool.name, tool.effect)
+
+    async def call(self, call):
+        self.started[call.attempt_id] += 1
+        self.ran_with[call.attempt_id] = call.arguments
+        rows = await self.database.fetch("SELECT executions FROM tool_call_attempts WHERE id = $1", call.attempt_id)
+        if not rows or rows[0]["executions"] < self.started[call.attempt_id]:
+            self.faults.append("a tool started before its attempt was committed as running")
+        return Outcome(await _wait_in(self.tool_calls), "output")
+
+    async def reply(self, request, listener):
+        self.faults += request_faults({"messages": [m.body for m in request.messages], "tools": request.tools})
+        listener.delta("content", "Thinking")
+        names = await _wait_in(self.model_calls)
+        calls = [ProposedCall("same", name, {"n": self._numbers.random()}, "") for name in names]
+        return Reply("Thinking", "", calls, Usage(), "main")
+
+    def replica(self):
+        """Its hub is its own, so it hears nothing of the others: only the fence can stop it."""
+        hub = Hub()
+        writer = Writer(self.database, hub)
+        return Runtime(CONFIG, self.database, hub, writer, {"main": self}, Catalogue([self]), self, Redactor(()))
+
+    def work_on(self, job):
+        self.tasks.append(asyncio.create_task(Worker(self.replica(), self.call).run_job(job)))
+
+    async def settle(self):
+        quiet = 0
+        while quiet < 3:
+            await asyncio.sleep(0.001)
+            quiet = 0 if self.database.busy else quiet + 1
+
+    async def crash(self, task):
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def _wait_in(waiting):
+    waiting.append(released := asyncio.get_running_loop().create_future())
+    try:
+        return await released
+    finally:
+        waiting.remove(released)
