@@ -1,0 +1,160 @@
+"""Builds one reply from chunks in OpenAI's chat shape, whichever transport brings them."""
+
+from typing import Literal
+
+from app.jsontypes import Json
+from app.llm.arguments import MOST_ARGUMENT_DEPTH, nests_within
+from app.llm.calls import CallAssembler
+from app.llm.faults import Fault, fault_in_stream
+from app.llm.model import Listener, Reply, Request, Usage
+from app.llm.profile import Profile
+from app.llm.reasoning import STATE_FIELDS, ReasoningState
+from app.llm.tokens import request_tokens, text_tokens
+from app.store.encoding import storable, storable_json
+
+MOST_TEXT_CHARS = 2_000_000
+MOST_REPLY_CHARS = 16_000_000
+MOST_CHUNKS = 500_000
+
+_OUTPUT_LIMIT = ("length", "max_tokens")
+_SIGNED_REASONING = {"thinking_blocks", "reasoning_details", "reasoning_items"}
+_MOST_TOKENS = 100_000_000
+
+
+class _Text:
+    """Passes on each piece as text that can be stored."""
+
+    def __init__(self, kind: Literal["content", "reasoning"], listener: Listener) -> None:
+        self._kind: Literal["content", "reasoning"] = kind
+        self._listener = listener
+        self._high_surrogate = ""
+        self._size = 0
+        self.pieces: list[str] = []
+
+    def feed(self, text: str) -> None:
+        if self._high_surrogate or not text.isascii() or "\0" in text:
+            text, self._high_surrogate = self._high_surrogate + text, ""
+            if "\ud800" <= text[-1] <= "\udbff":
+                text, self._high_surrogate = text[:-1], text[-1]
+            if not (text := storable(text)):
+                return
+        self._size += len(text)
+        if self._size > MOST_TEXT_CHARS:
+            raise Fault(f"the reply's {self._kind} is longer than {MOST_TEXT_CHARS} characters")
+        self.pieces.append(text)
+        self._listener.delta(self._kind, text)
+
+
+class Assembler:
+    def __init__(self, profile: Profile, request: Request, listener: Listener) -> None:
+        self._profile = profile
+        self._request = request
+        self._content = _Text("content", listener)
+        self._reasoning = _Text("reasoning", listener)
+        self._reasoning_field = "reasoning_content"
+        self._calls = CallAssembler(request.tools)
+        self._state = ReasoningState()
+        self._refusal: list[str] = []
+        self._usage: Json = {}
+        self._size = 0
+        self.chunks = 0
+        self.finish_reason: str | None = None
+
+    @property
+    def spoke(self) -> bool:
+        return bool(self._content.pieces or self._reasoning.pieces)
+
+    def feed(self, chunk: Json) -> None:
+        self.chunks += 1
+        if self.chunks > MOST_CHUNKS or self._size > MOST_REPLY_CHARS:
+            raise Fault(f"the reply is longer than {MOST_CHUNKS} chunks or {MOST_REPLY_CHARS} characters")
+        try:
+            if chunk.get("error"):
+                raise fault_in_stream(chunk)
+            if usage := chunk.get("usage"):
+                self._usage = dict(usage)
+            if choices := chunk.get("choices"):
+                choice = choices[0]
+                if delta := choice.get("delta") or choice.get("message"):
+                    self._feed_delta(delta)
+                if reason := choice.get("finish_reason"):
+                    self.finish_reason = storable(reason)
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            raise Fault(f"a chunk is not in the chat completions format ({error})", transient=True) from error
+
+    def _feed_delta(self, delta: Json) -> None:
+        if text := delta.get("reasoning_content"):
+            self._reasoning.feed(text)
+        elif text := delta.get("reasoning"):
+            self._reasoning_field = "reasoning"
+            self._reasoning.feed(text)
+        if content := delta.get("content"):
+            if isinstance(content, str):
+                self._content.feed(content)
+            else:
+                self._feed_parts(content)
+            if len(delta) == 1:
+                return
+        for fragment in delta.get("tool_calls") or ():
+            self._size += self._calls.feed(fragment)
+        if not STATE_FIELDS.isdisjoint(delta):
+            self._size += self._state.feed(delta)
+        if refusal := delta.get("refusal"):
+            self._refusal.append(str(refusal))
+            self._size += len(refusal)
+
+    def _feed_parts(self, parts: list[Json]) -> None:
+        """Some gateways stream content as typed parts."""
+        for part in parts:
+            if text := part.get("text"):
+                self._content.feed(text)
+
+    def finish(self) -> Reply:
+        if self._refusal:
+            raise Fault(f"the model refused: {''.join(self._refusal)}")
+        if self.finish_reason == "content_filter":
+            raise Fault("the provider's content filter stopped the reply")
+        if self.finish_reason == "error":
+            raise Fault("the provider ended the reply with an error", transient=True)
+        content, reasoning = "".join(self._content.pieces), "".join(self._reasoning.pieces)
+        calls, call_states = self._calls.finish(hit_limit=self.finish_reason in _OUTPUT_LIMIT)
+        written = [content, reasoning, *(call.raw_arguments for call in calls)]
+        return Reply(
+            content=content,
+            reasoning=reasoning,
+            calls=calls,
+            usage=self._read_usage(written),
+            model=self._profile.name,
+            finish_reason=self.finish_reason,
+            replay=self._replay(reasoning, call_states),
+        )
+
+    def _replay(self, reasoning: str, call_states: list[Json]) -> Json | None:
+        fields = self._state.finish()
+        if reasoning and _SIGNED_REASONING.isdisjoint(fields):
+            fields[self._reasoning_field] = reasoning
+        if not fields and not call_states:
+            return None
+        replay = {"origin": self._profile.origin, "message": fields, "calls": call_states}
+        if not nests_within(replay, MOST_ARGUMENT_DEPTH):
+            raise Fault(f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels")
+        storable_replay: Json = storable_json(replay)
+        return storable_replay
+
+    def _read_usage(self, written: list[str]) -> Usage:
+        """Estimates what the provider does not report, so that budgets hold with any provider."""
+        details = self._usage.get("prompt_tokens_details")
+        counts = self._usage | details if isinstance(details, dict) else self._usage
+        prompt = _count(counts, "prompt_tokens") or request_tokens(self._request)
+        completion = _count(counts, "completion_tokens") or sum(map(text_tokens, written))
+        cached = _count(counts, "cached_tokens") or _count(counts, "prompt_cache_hit_tokens")
+        cache_written = _count(counts, "cache_creation_input_tokens") or _count(counts, "cache_write_tokens")
+        cost = self._profile.tariff.cost(
+            prompt=prompt, completion=completion, cached=cached, cache_written=cache_written
+        )
+        return Usage(prompt, completion, cached, cost)
+
+
+def _count(counts: Json, key: str) -> int:
+    value = counts.get(key)
+    return int(value) if isinstance(value, int | float) and 0 < value < _MOST_TOKENS else 0

@@ -1,0 +1,128 @@
+"""Joins streamed fragments into tool calls: by id, then by index, then to the last open call."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from app.jsontypes import Json
+from app.llm.arguments import MOST_ARGUMENT_CHARS, parse_arguments, unwrap
+from app.llm.faults import Fault
+from app.llm.model import ProposedCall
+from app.store.encoding import storable
+
+MOST_CALLS = 1_000
+
+_STATE_FIELDS = ("extra_content", "provider_specific_fields")
+_NAME_CHARS = 256
+# Each look parses all of a call's text, so a stream must not be able to ask for one with every fragment.
+_MOST_LOOKS = 20
+
+
+@dataclass
+class _Draft:
+    id: str | None
+    index: int | None
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    state: Json = field(default_factory=dict)
+    # Its name came again after some of its arguments, which may announce another call.
+    named_again: bool = False
+    looks: int = 0
+
+    def is_whole(self) -> bool:
+        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
+            return False
+        self.looks += 1
+        return self.looks <= _MOST_LOOKS and parse_arguments("".join(self.pieces)) is not None
+
+
+class CallAssembler:
+    def __init__(self, tools: Sequence[Json]) -> None:
+        self._tools = tools
+        self._drafts: list[_Draft] = []
+        self._by_id: dict[str | None, _Draft] = {}
+        self._by_index: dict[int | None, _Draft] = {}
+
+    def feed(self, fragment: Json) -> int:
+        """Returns how many characters it took."""
+        function = fragment.get("function") or {}
+        call_id = str(fragment["id"]) if fragment.get("id") else None
+        index, name, text = fragment.get("index"), str(function.get("name") or ""), function.get("arguments")
+        if not isinstance(text, str):
+            text = "" if text is None else json.dumps(text, ensure_ascii=False)
+
+        draft = self._find(call_id, index, name, text) or self._open(call_id, index)
+        draft.named_again = bool(draft.pieces) and (draft.named_again or bool(name))
+        if text.lstrip().startswith("{") and draft.is_whole():
+            before = "".join(draft.pieces)
+            if before == "{}" or (before == text and (call_id or not draft.named_again)):
+                # A placeholder came first, or the whole call has come again.
+                draft.pieces.clear()
+            elif draft.named_again:
+                name = name or draft.name
+                draft = self._open(call_id or draft.id, index)
+        if name != draft.name:
+            draft.name = (draft.name + name)[:_NAME_CHARS]
+        if text:
+            draft.pieces.append(text)
+        if call_id and not draft.id:
+            draft.id, self._by_id[call_id] = call_id, draft
+        state = {key: fragment[key] for key in _STATE_FIELDS if fragment.get(key)}
+        draft.state |= state
+        return len(text) + len(call_id or "") + (len(repr(state)) if state else 0)
+
+    def _find(self, call_id: str | None, index: int | None, name: str, text: str) -> _Draft | None:
+        at_index = self._by_index.get(index) if index is not None else None
+        last = self._drafts[-1] if self._drafts else None
+        could_open = bool(name) and text.lstrip()[:1] in ("", "{")
+        if call_id and (with_id := self._by_id.get(call_id)):
+            if at_index and at_index.id == call_id:
+                draft = at_index
+            elif could_open and index is not None and with_id.index is not None:
+                return None  # One id serves several calls.
+            else:
+                draft = with_id
+        elif call_id and name:
+            return at_index if at_index and not at_index.name else None
+        elif at_index:
+            draft = at_index
+        elif not last or (index is not None and (could_open or call_id)):
+            return None
+        else:
+            draft = last
+        is_other_tool = name and draft.name and name != draft.name and not self._continues_name(draft, name)
+        return None if is_other_tool else draft
+
+    def _continues_name(self, draft: _Draft, more: str) -> bool:
+        return not draft.pieces and any(tool["function"]["name"].startswith(draft.name + more) for tool in self._tools)
+
+    def _open(self, call_id: str | None, index: int | None) -> _Draft:
+        if len(self._drafts) == MOST_CALLS:
+            raise Fault(f"the reply holds more than {MOST_CALLS} tool calls")
+        draft = self._by_id[call_id] = self._by_index[index] = _Draft(call_id, index)
+        self._drafts.append(draft)
+        return draft
+
+    def finish(self, *, hit_limit: bool) -> tuple[list[ProposedCall], list[Json]]:
+        """The calls, and for each what its provider needs back."""
+        drafts = [draft for draft in self._drafts if draft.name or draft.pieces]
+        functions = {tool["function"]["name"]: tool["function"] for tool in self._tools} if drafts else {}
+        calls = []
+        for draft in drafts:
+            # Joins a surrogate pair that was split over two fragments.
+            text = "".join(draft.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+            arguments = parse_arguments(text)
+            # The limit may also fall between the last call's name and its arguments.
+            truncated = hit_limit and (arguments is None or (not arguments and draft is drafts[-1]))
+            if arguments and draft.name in functions:
+                arguments = unwrap(arguments, functions[draft.name])
+            calls.append(
+                ProposedCall(
+                    provider_id=draft.id and storable(draft.id),
+                    name=storable(draft.name),
+                    arguments=None if truncated else arguments,
+                    raw_arguments=storable(text[:MOST_ARGUMENT_CHARS]),
+                    truncated=truncated,
+                )
+            )
+        return calls, [{"id": draft.id, **draft.state} for draft in drafts]

@@ -1,0 +1,35 @@
+"""Cuts texts to a budget of tokens, keeping the head and the tail of each."""
+
+from collections.abc import Callable, Sequence
+
+from app.llm.tokens import text_tokens
+
+
+def fair_limit(sizes: Sequence[int], budget: int) -> int:
+    """The largest limit under which the sizes fit the budget together: small ones whole, large ones alike."""
+    for position, size in enumerate(sorted(sizes)):
+        share = budget // (len(sizes) - position)
+        if size > share:
+            return max(share, 0)
+        budget -= size
+    return max(sizes, default=0)
+
+
+def cut(text: str, limit: int, mark: Callable[[int], str] = lambda _: " [...] ") -> str:
+    """`mark` is given the length of the head. It is kept even where it alone is over the limit."""
+    size = text_tokens(text)
+    mark_size = text_tokens(mark(len(text)))
+    if size <= max(limit, mark_size):
+        return text
+    room = max(limit - mark_size, 0)
+    keep = len(text) * room // size // 2
+    # The ends may be denser than the whole.
+    while keep and (kept := text_tokens(text[:keep] + text[-keep:])) > room:
+        keep = min(keep * room // kept, keep * 49 // 50)
+    return text[:keep] + mark(keep) + text[len(text) - keep :]
+
+
+def cut_lines(lines: Sequence[str], budget: int) -> list[str]:
+    """Leaves a token for each line's break."""
+    limit = fair_limit([text_tokens(line) for line in lines], budget - len(lines))
+    return [cut(line, limit) for line in lines]

@@ -1,0 +1,71 @@
+"""One request in OpenAI's chat shape, which both transports take."""
+
+from app.jsontypes import Json
+from app.llm.history import wire_messages
+from app.llm.model import Request
+from app.llm.profile import OLLAMA, Profile
+from app.llm.strict import with_strict
+from app.llm.structured import format_in_words
+
+_CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
+
+
+def build_payload(profile: Profile, request: Request, *, native_format: bool) -> Json:
+    history = wire_messages(request.messages, profile.origin)
+    payload: Json = {"stream": True, "stream_options": {"include_usage": True}}
+    if profile.output_field:
+        payload[profile.output_field] = profile.max_output_tokens
+    payload |= profile.config.settings
+    payload |= _tool_fields(profile, request, history)
+    if "tools" not in payload:
+        payload.pop("parallel_tool_calls", None)
+
+    system = request.system
+    if (wanted := request.response_format) and wanted["type"] != "text":
+        if native_format:
+            payload["response_format"] = _named(wanted)
+        # OpenAI refuses `json_object` unless the prompt asks for JSON too.
+        if not native_format or wanted["type"] == "json_object":
+            system = f"{system}\n\n{format_in_words(wanted)}"
+
+    messages = [{"role": "system", "content": system}, *history] if system else history
+    if profile.cache_markers:
+        # The first marker covers the tools and the system prompt, and the last lets the next step reuse this one.
+        for place in {0, len(messages) - 1}:
+            messages[place] = _with_cache_marker(messages[place])
+    payload["messages"] = messages
+    return {key: value for key, value in payload.items() if value is not None}
+
+
+def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Json:
+    tools, choice = request.tools, request.tool_choice
+    if not tools:
+        # Providers refuse a history of calls without tools.
+        names = dict.fromkeys(call["function"]["name"] for sent in history for call in sent.get("tool_calls", ()))
+        tools, choice = [_retired_tool(name) for name in names], "none"
+    # Ollama has no `tool_choice`, and takes any history without tools.
+    if not tools or (choice == "none" and profile.provider == OLLAMA):
+        return {}
+    fields: Json = {"tools": [with_strict(tool) for tool in tools] if profile.strict_tools else list(tools)}
+    if choice is not None:
+        fields["tool_choice"] = choice
+    if request.parallel_tool_calls is not None:
+        fields["parallel_tool_calls"] = request.parallel_tool_calls
+    return fields
+
+
+def _retired_tool(name: str) -> Json:
+    function = {"name": name, "description": "No longer available.", "parameters": {"type": "object", "properties": {}}}
+    return {"type": "function", "function": function}
+
+
+def _named(response_format: Json) -> Json:
+    if response_format["type"] != "json_schema":
+        return response_format
+    return response_format | {"json_schema": {"name": "answer", **response_format["json_schema"]}}
+
+
+def _with_cache_marker(message: Json) -> Json:
+    content = message["content"]
+    *earlier, last = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    return message | {"content": [*earlier, last | _CACHE_MARKER]}

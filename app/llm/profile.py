@@ -1,0 +1,93 @@
+"""One model's config with its blanks filled from what is known of it."""
+
+from dataclasses import dataclass
+
+from app.config.models import ModelConfig, TransportName
+from app.errors import StartupError
+from app.jsontypes import Json
+from app.llm.pricing import Tariff, tariff_of
+
+OLLAMA = "ollama_chat"
+
+_UNKNOWN_WINDOW = 128_000
+# Ollama sets memory aside for the whole window.
+_UNKNOWN_OLLAMA_WINDOW = 32_768
+_UNKNOWN_OUTPUT = 8_192
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    config: ModelConfig
+    transport: TransportName
+    provider: str
+    # The provider's own name for the model.
+    model: str
+    context_window: int
+    max_output_tokens: int
+    # The request field for `max_output_tokens`. None leaves the limit of an unknown model to its provider.
+    output_field: str | None
+    tariff: Tariff
+    strict_tools: bool
+    structured_output: bool
+    cache_markers: bool
+
+    @property
+    def origin(self) -> str:
+        """Ids, signatures and reasoning go back only to the origin that gave them."""
+        return f"{self.transport}:{self.provider}/{self.model}"
+
+
+def resolve(name: str, config: ModelConfig, known: Json) -> Profile:
+    provider, model = _split_id(config, known)
+    transport = config.transport or ("direct" if provider == "openai" else "litellm")
+    window, output = _limits(name, config, known, provider)
+    by_openai = provider in ("openai", "azure")
+    output_field = None
+    if config.max_output_tokens or "max_output_tokens" in known or provider == OLLAMA:
+        # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer one.
+        at_openai = by_openai and (known or not config.api_base)
+        output_field = "max_completion_tokens" if at_openai else "max_tokens"
+    # Elsewhere a response format is imitated by a forced tool, or leaves the model unable to call one.
+    combines_format = by_openai or transport == "direct" or bool(known.get("supports_native_structured_output"))
+    return Profile(
+        name=name,
+        config=config,
+        transport=transport,
+        provider=provider,
+        model=model,
+        context_window=window,
+        max_output_tokens=output,
+        output_field=output_field,
+        tariff=tariff_of(config.prices, known),
+        strict_tools=_chosen(config.strict_tools, by_openai and bool(known.get("supports_response_schema"))),
+        structured_output=_chosen(config.structured_output, combines_format),
+        cache_markers=_chosen(config.cache_markers, "claude" in model and not by_openai and transport == "litellm"),
+    )
+
+
+def _chosen(configured: bool | None, default: bool) -> bool:
+    return default if configured is None else configured
+
+
+def _split_id(config: ModelConfig, known: Json) -> tuple[str, str]:
+    provider, slash, model = config.model.partition("/")
+    if not slash:
+        compatible = known.get("litellm_provider") == "openai" or (not known and config.api_base)
+        return "openai" if compatible else "", config.model
+    # LiteLLM's `ollama/` imitates tools by prompt; the chat API has real ones.
+    return OLLAMA if provider == "ollama" else provider, model
+
+
+def _limits(name: str, config: ModelConfig, known: Json, provider: str) -> tuple[int, int]:
+    unknown_window = _UNKNOWN_OLLAMA_WINDOW if provider == OLLAMA else _UNKNOWN_WINDOW
+    window: int = config.context_window or known.get("max_input_tokens") or unknown_window
+    if config.max_output_tokens:
+        if config.max_output_tokens >= window:
+            raise StartupError(
+                f"models.{name}.max_output_tokens: {config.max_output_tokens} leaves no room for a prompt "
+                f"in a window of {window} tokens; lower it, or set context_window"
+            )
+        return window, config.max_output_tokens
+    output: int = known.get("max_output_tokens") or min(_UNKNOWN_OUTPUT, window // 4)
+    return window, output if output < window // 2 else window // 4

@@ -1,0 +1,121 @@
+"""A configured model: its retries, its stall timeout and its fallbacks."""
+
+import logging
+import random
+from collections.abc import Sequence
+from typing import Protocol
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+
+from app.jsontypes import Json
+from app.llm.assembler import Assembler
+from app.llm.faults import Fault
+from app.llm.model import Listener, ModelError, Reply, Request
+from app.llm.payload import build_payload
+from app.llm.profile import Profile
+from app.llm.stall import stall_guard
+from app.store.encoding import storable
+
+logger = logging.getLogger(__name__)
+
+LONGEST_RETRY_AFTER_SECONDS = 120
+
+_REASON_CHARS = 1_000
+_backoff = wait_exponential_jitter(0.5, max=30, jitter=0.5)
+
+
+class Transport(Protocol):
+    async def prepare(self) -> None:
+        """Does slow work that must not count as a stall."""
+
+    async def stream(self, payload: Json, assembler: Assembler) -> None:
+        """Makes one call and feeds its chunks to the assembler. Raises `Fault` unless the reply came whole."""
+
+
+class Endpoint:
+    """One model at one provider."""
+
+    def __init__(self, profile: Profile, transport: Transport) -> None:
+        self.profile = profile
+        self._transport = transport
+
+    async def reply(self, request: Request, listener: Listener) -> Reply:
+        await self._transport.prepare()
+        try:
+            return await self._retry(request, listener, native_format=self.profile.structured_output)
+        except Fault as fault:
+            if not (request.response_format and self.profile.structured_output and fault.blames_response_format):
+                raise
+        return await self._retry(request, listener, native_format=False)
+
+    async def _retry(self, request: Request, listener: Listener, *, native_format: bool) -> Reply:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_is_worth_retrying),
+            stop=stop_after_attempt(self.profile.config.max_retries + 1),
+            wait=_wait,
+            before_sleep=self._log_retry,
+            reraise=True,
+        )
+        return await retrying(self._call, request, listener, native_format)
+
+    async def _call(self, request: Request, listener: Listener, native_format: bool) -> Reply:
+        payload = build_payload(self.profile, request, native_format=native_format)
+        assembler = Assembler(self.profile, request, listener)
+        try:
+            async with stall_guard(self.profile.config.stall_timeout_seconds, lambda: assembler.chunks):
+                await self._transport.stream(payload, assembler)
+            return assembler.finish()
+        except Fault:
+            if assembler.spoke:
+                listener.restart()
+            raise
+
+    def _log_retry(self, state: RetryCallState) -> None:
+        logger.warning("%s; retrying in %.1f s", self.describe(_fault_of(state)), state.upcoming_sleep)
+
+    def describe(self, fault: Fault) -> str:
+        config, reason = self.profile.config, str(fault)
+        # A provider may quote the key that it refuses.
+        for secret in (config.api_key, *config.extra_headers.values()):
+            if secret and len(secret) >= 8:
+                reason = reason.replace(secret.get_secret_value(), "[redacted]")
+        wait = f" (it asks to wait {fault.retry_after:.0f} s)" if fault.retry_after >= 1 else ""
+        return f"Model {self.profile.name}: {storable(reason[:_REASON_CHARS])}{wait}"
+
+
+def _is_worth_retrying(error: BaseException) -> bool:
+    return isinstance(error, Fault) and error.transient and error.retry_after <= LONGEST_RETRY_AFTER_SECONDS
+
+
+def _fault_of(state: RetryCallState) -> Fault:
+    fault = state.outcome and state.outcome.exception()
+    assert isinstance(fault, Fault)
+    return fault
+
+
+def _wait(state: RetryCallState) -> float:
+    # Turns that were refused together must not all come back together.
+    asked = _fault_of(state).retry_after
+    return asked + random.uniform(0, 0.5) if asked else _backoff(state)
+
+
+class ProviderModel:
+    def __init__(self, endpoint: Endpoint, fallbacks: Sequence[Endpoint]) -> None:
+        self._endpoints = [endpoint, *fallbacks]
+        self.name = endpoint.profile.name
+        self.context_window = endpoint.profile.context_window
+        self.max_output_tokens = endpoint.profile.max_output_tokens
+
+    async def reply(self, request: Request, listener: Listener) -> Reply:
+        failures: list[tuple[Fault, str]] = []
+        for endpoint in self._endpoints:
+            if failures:
+                logger.warning("%s; falling back to %s", failures[-1][1], endpoint.profile.name)
+            try:
+                return await endpoint.reply(request, listener)
+            except Fault as fault:
+                failures.append((fault, endpoint.describe(fault)))
+                # Compacting mends that, and keeps the turn on the model that was chosen.
+                if failures[0][0].code == "context_overflow":
+                    break
+        raise ModelError(failures[0][0].code, "; ".join(reason for _, reason in failures))

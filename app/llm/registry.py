@@ -1,0 +1,34 @@
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+
+from app.config.models import ModelConfig
+from app.llm.catalog import look_up
+from app.llm.direct import DirectTransport, new_session
+from app.llm.model import Model
+from app.llm.profile import Profile, resolve
+from app.llm.provider import Endpoint, ProviderModel, Transport
+from app.llm.through_litellm import LiteLLMTransport
+
+
+def resolve_profiles(configs: dict[str, ModelConfig]) -> list[Profile]:
+    known = look_up(config.model for config in configs.values())
+    return [resolve(name, config, known[config.model]) for name, config in configs.items()]
+
+
+@asynccontextmanager
+async def open_models(configs: dict[str, ModelConfig]) -> AsyncIterator[dict[str, Model]]:
+    """The configured models, in their order. No provider is called until a reply is asked for."""
+    profiles = await asyncio.to_thread(resolve_profiles, configs)
+    async with new_session() as session:
+        endpoints = {profile.name: Endpoint(profile, _transport(profile, session)) for profile in profiles}
+        yield {
+            name: ProviderModel(endpoints[name], [endpoints[fallback] for fallback in config.fallbacks])
+            for name, config in configs.items()
+        }
+
+
+def _transport(profile: Profile, session: aiohttp.ClientSession) -> Transport:
+    return DirectTransport(profile, session) if profile.transport == "direct" else LiteLLMTransport(profile)
