@@ -18,7 +18,7 @@ _INCONCLUSIVE_CODES = (
 
 
 def outcome_of(result: mcp_types.CallToolResult) -> Outcome:
-    texts = [text for block in result.content if (text := _text_of(block))]
+    texts = [_text_of(block) for block in result.content]
     if not texts and result.structured_content:
         texts = [orjson.dumps(result.structured_content).decode()]
     return Outcome("failure" if result.is_error else "success", "\n".join(texts))
