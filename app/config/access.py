@@ -1,19 +1,111 @@
-from typing import Literal
+import os
+from typing import Annotated, Literal, Self
 
-from pydantic import SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringConstraints, model_validator
 
+from app.config.addresses import PrivateUrl, web_url
 from app.config.base import Section
+from app.config.policy import Seconds
+from app.errors import StartupError
 
 Role = Literal["ask", "approve", "admin"]
 
+KEY_VARIABLE = "INQUEST_API_KEY"
+DEFAULT_TENANT = "default"
+NAME_CHARS = 256
+
+
+def _usable_key(key: SecretStr) -> SecretStr:
+    # HTTP drops the space around a header's value, and a mounted file often ends with a newline.
+    text = key.get_secret_value().strip()
+    if not text or not text.isprintable():
+        raise ValueError("must not be empty or hold control characters")
+    return SecretStr(text)
+
+
+def _origin(text: str) -> str:
+    if text == "*":
+        return text
+    url = web_url(text)
+    if url.path != "/" or url.query_string or url.fragment or url.user or "*" in text:
+        raise ValueError("must be a scheme and a host with nothing after them, such as https://portal.example.com")
+    return f"{url.scheme}://{url.host_port_subcomponent}"
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=NAME_CHARS, pattern=r"^\P{C}+$")]
+Roles = Annotated[frozenset[Role], BeforeValidator(_listed), Field(min_length=1)]
+HostName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z0-9_.-]+$")]
+
 
 class KeyConfig(Section):
-    name: str
-    key: SecretStr
-    roles: frozenset[Role]
-    tenant: str = "default"
+    name: Name
+    key: Annotated[SecretStr, AfterValidator(_usable_key)]
+    roles: Roles = frozenset({"ask"})
+    tenant: Name = DEFAULT_TENANT
     tools: tuple[str, ...] = ("*",)
 
 
+class OidcConfig(Section):
+    issuer: PrivateUrl
+    audience: Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(min_length=1)]
+    # Found through the issuer's discovery document when it is not given.
+    jwks_url: PrivateUrl | None = None
+    name_claim: Name = "sub"
+    roles_claim: Name = "roles"
+    # From the claim's values to roles. Once it is given, only the values that it lists count.
+    role_map: dict[str, Roles] | None = None
+    tenant_claim: Name | None = None
+    # Of every token, when no claim names one.
+    tenant: Name = DEFAULT_TENANT
+    tools: tuple[str, ...] = ("*",)
+    jwks_cache_seconds: Seconds = 300
+    jwks_retry_seconds: Seconds = 10
+
+    @model_validator(mode="after")
+    def _one_source_of_tenants(self) -> Self:
+        if self.tenant_claim and "tenant" in self.model_fields_set:
+            raise ValueError("give tenant or tenant_claim, not both")
+        return self
+
+
+def _distinct(keys: tuple[KeyConfig, ...]) -> tuple[KeyConfig, ...]:
+    owners: dict[str, KeyConfig] = {}
+    for key in keys:
+        if (first := owners.setdefault(key.key.get_secret_value(), key)) is not key:
+            raise ValueError(f"{first.name} and {key.name} have the same key")
+    return keys
+
+
+def _with_key_from_environment(keys: tuple[KeyConfig, ...]) -> tuple[KeyConfig, ...]:
+    """A file that names the variable's key keeps its own name and roles for it."""
+    if KEY_VARIABLE not in os.environ:
+        return keys
+    try:
+        key = _usable_key(SecretStr(os.environ[KEY_VARIABLE]))
+    except ValueError as error:
+        # Not taken for unset: a secret that failed to arrive must not leave the service open.
+        raise StartupError(f"{KEY_VARIABLE} {error}") from None
+    if any(listed.key == key for listed in keys):
+        return keys
+    return (*keys, KeyConfig(name="admin", key=key, roles=frozenset({"admin"})))
+
+
 class AuthConfig(Section):
-    keys: tuple[KeyConfig, ...] = ()
+    keys: Annotated[tuple[KeyConfig, ...], AfterValidator(_distinct), AfterValidator(_with_key_from_environment)] = (
+        Field((), validate_default=True)
+    )
+    oidc: OidcConfig | None = None
+    # Further names by which a keyless service may be reached.
+    allowed_hosts: tuple[HostName, ...] = ()
+
+    @property
+    def keyless(self) -> bool:
+        return not self.keys and self.oidc is None
+
+
+class CorsConfig(Section):
+    origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()

@@ -1,0 +1,36 @@
+"""Checks on the hosts and URLs that the access and webhook settings name."""
+
+from ipaddress import ip_address
+from typing import Annotated
+
+from pydantic import AfterValidator
+from yarl import URL
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def web_url(text: str) -> URL:
+    """The error never quotes the text, which may be a secret."""
+    try:
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and text.isprintable() and " " not in text:
+            return url
+    except ValueError:
+        pass
+    raise ValueError("must be an http:// or https:// URL")
+
+
+def private_url(text: str) -> str:
+    """Nobody on the way can change what such a URL answers."""
+    url = web_url(text)
+    if url.scheme != "https" and not is_loopback(url.host or ""):
+        raise ValueError("must be an https:// URL, unless its host is loopback")
+    return text
+
+
+PrivateUrl = Annotated[str, AfterValidator(private_url)]

@@ -1,0 +1,82 @@
+"""The one door through which a result passes before the model, the journal or a stream sees it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from app.tools.credential_shapes import Span, credentials_in
+from app.tools.hygiene import CUT, clean, shorten
+from app.tools.output import JOURNAL_CHARS
+from app.tools.secret_forms import Form, forms_of
+
+REDACTED = "[REDACTED]"
+
+# `base64` and MIME break their lines at 64 or 76 characters, wherever that falls.
+_ENDS_A_WRAPPED_LINE = re.compile(r"\n(?<=[A-Za-z0-9+/]{60}\n)")
+_WRAPPED_BLOCK = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{60,}+\n[ \t]*+)++[A-Za-z0-9+/=]*+")
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._forms: list[Form] = [form for secret in sorted(secrets) for form in forms_of(secret)]
+
+    def result(self, text: str) -> str:
+        """Clean, without configured secrets or credential shapes, and no longer than the journal takes."""
+        # Cut first, so that the work is bounded whatever a tool returns.
+        text = self._cleaned(shorten(text, JOURNAL_CHARS))
+        spans = [*credentials_in(text)]
+        if self._forms:
+            spans += [*self._secrets_in(text), *self._halves_in(text), *self._wrapped_in(text)]
+        return shorten(_blank(text, spans), JOURNAL_CHARS)
+
+    def hide(self, text: str) -> str:
+        """Replaces configured secrets and changes nothing else."""
+        return _blank(text, self._secrets_in(text))
+
+    def hide_in(self, value: Any) -> Any:
+        """`hide` for every key and string of a JSON value."""
+        if isinstance(value, str):
+            return self.hide(value)
+        if isinstance(value, dict):
+            return {self.hide_in(key): self.hide_in(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.hide_in(item) for item in value]
+        return value
+
+    def _cleaned(self, text: str) -> str:
+        cleaned = clean(text)
+        if cleaned == text or not self._forms:
+            return cleaned
+        # An escape sequence could swallow a secret's first character, and leave the rest unrecognised.
+        text = self.hide(text)
+        # A carriage return would become a newline, and keep the two parts of a secret apart.
+        if "\r" in text and self._secrets_in(joined := clean(text.replace("\r", ""))):
+            return joined
+        return clean(text)
+
+    def _secrets_in(self, text: str) -> list[Span]:
+        return [span for form in self._forms if form.needle in text for span in form.spans(text)]
+
+    def _halves_in(self, text: str) -> Iterator[Span]:
+        """What a cut left of a secret, on either side of its mark."""
+        if " omitted ...]" in text:
+            for cut in CUT.finditer(text):
+                for form in self._forms:
+                    yield from form.halves(text, *cut.span())
+
+    def _wrapped_in(self, text: str) -> Iterator[Span]:
+        if _ENDS_A_WRAPPED_LINE.search(text):
+            for block in _WRAPPED_BLOCK.finditer(text):
+                if self._secrets_in("".join(block[0].split())):
+                    yield block.start(), block.start() + len(block[0].rstrip())
+
+
+def _blank(text: str, spans: list[Span]) -> str:
+    """Spans that overlap become one, so that hiding one secret cannot leave part of another behind."""
+    pieces: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += (text[done:start], REDACTED)
+        done = max(done, end)
+    return "".join((*pieces, text[done:])) if pieces else text
