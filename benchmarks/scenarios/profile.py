@@ -27,7 +27,7 @@ def run(bench, options):
     own, within = Counter(), Counter()
     for line in options.stacks.read_text().splitlines():
         stack, _, count = line.rpartition(" ")
-        frames = stack.split(";")
+        frames = (stack or "(outside Python)").split(";")
         own[frames[-1]] += int(count)
         within.update(dict.fromkeys(frames, int(count)))
     print(f"\nCPU per turn: server {server:.1f} ms, Postgres {postgres:.1f} ms. Folded stacks: {options.stacks}")
