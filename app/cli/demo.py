@@ -1,11 +1,10 @@
-"""Investigate a broken sample shop, from the first symptom to an approved fix."""
+"""`inquest demo`."""
 
 import argparse
-import os
 import signal
 import sys
-from pathlib import Path
 
+from app.cli.options import add_config_option
 from app.client import InquestError
 from app.demo.service import chosen_models
 from app.demo.story import run_demo
@@ -14,15 +13,8 @@ from app.demo.story import run_demo
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="approve the fix without asking")
     parser.add_argument("--web", action="store_true", help="follow and decide in the web console")
-    model = parser.add_mutually_exclusive_group()
-    model.add_argument(
-        "--config",
-        type=Path,
-        default=os.environ.get("INQUEST_CONFIG") or None,
-        metavar="FILE",
-        help="use this file's models, and nothing else from it",
-    )
-    model.add_argument("--scripted", action="store_true", help="use the scripted model even if one is configured")
+    add_config_option(parser)
+    parser.add_argument("--scripted", action="store_true", help="use the scripted model even if one is configured")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from rich import box
-from rich.console import RenderableType
-from rich.padding import Padding
+from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.rule import Rule
 from rich.table import Table
@@ -31,7 +30,7 @@ def welcome(*, scripted: bool) -> RenderableType:
 
 
 def heading(title: str) -> RenderableType:
-    return Padding(Rule(Text(title, "bold"), align="left", style="cyan"), (1, 0, 0, 0))
+    return Group(Text(), Rule(Text(title, "bold"), align="left", style="cyan"))
 
 
 def is_healthy(deployment: Deployment) -> bool:
@@ -43,6 +42,7 @@ def health(deployment: Deployment) -> Text:
     percent = deployment.error_percent
     failing = round(_BAR_CELLS * percent / 100)
     return Text.assemble(
+        (f"  {deployment.at}", "dim"),
         f"  {deployment.release.version}  ",
         ("█" * failing, "red"),
         ("░" * (_BAR_CELLS - failing), "green"),
@@ -51,10 +51,9 @@ def health(deployment: Deployment) -> Text:
 
 
 def journal(attempts: Sequence[Attempt]) -> RenderableType:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0), header_style="dim")
     for column in ("Tool", "Arguments", "Effect", "Status", "Runs", "Decided by", "Took"):
         table.add_column(column, overflow="fold", no_wrap=column != "Arguments")
-    table.padding = (0, 1, 0, 0)
     for attempt in attempts:
         table.add_row(
             one_line(attempt.tool_name, "bold" if attempt.effect == "write" else ""),

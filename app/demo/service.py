@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.request import getproxies_environment
 
 import httpx
 import yaml
@@ -18,11 +19,10 @@ from app.config.yamlfile import read_mapping
 from app.demo.loopback import free_port
 from app.errors import StartupError
 from app.jsontypes import Json
+from app.store.embedded import embedded_postgres
 
 _START_SECONDS = 180
 _STOP_SECONDS = 20
-# With these, its turns would land in the operator's own database, and go to the workers there.
-_WITHHELD = ("INQUEST_DATABASE_URL", "INQUEST_DATABASE_LISTEN_URL")
 
 
 def chosen_models(config_path: Path | None) -> Json | None:
@@ -38,11 +38,13 @@ def chosen_models(config_path: Path | None) -> Json | None:
 @contextmanager
 def running_service(config: Json) -> Iterator[str]:
     """Gives the URL of a service with an embedded Postgres of its own."""
-    with tempfile.TemporaryDirectory(prefix="inquest-demo-") as name:
+    _exempt_loopback_from_proxies()
+    with tempfile.TemporaryDirectory(prefix="inquest-demo-") as name, embedded_postgres(Path(name)) as database:
         folder, port = Path(name), free_port()
         config_file, log = folder / "inquest.yaml", folder / "service.log"
         config_file.write_text(yaml.safe_dump(config, sort_keys=False))
-        env = {key: value for key, value in os.environ.items() if key not in _WITHHELD} | {"INQUEST_DATA_DIR": name}
+        # Never the operator's own database, where these turns would go to the real workers.
+        env = os.environ | {"INQUEST_DATABASE_URL": database, "INQUEST_DATABASE_LISTEN_URL": database}
         # -P, or a folder named `app` in the working directory would be run instead.
         command = [sys.executable, "-P", "-m", "app.cli", "serve", "--config", str(config_file), "--port", str(port)]
         with log.open("wb") as output:
@@ -54,15 +56,23 @@ def running_service(config: Json) -> Iterator[str]:
             yield url
         finally:
             process.terminate()
-            with suppress(subprocess.TimeoutExpired):
+            # A second Ctrl-C hurries the clean-up rather than skipping it.
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
                 process.wait(_STOP_SECONDS)
             process.kill()
             process.wait()
 
 
+def _exempt_loopback_from_proxies() -> None:
+    """For this process and the service: a company's proxy cannot reach servers on this machine."""
+    exempt = getproxies_environment().get("no", "")
+    if exempt != "*" and "127.0.0.1" not in exempt.split(","):
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
+
+
 def _becomes_ready(process: subprocess.Popen[bytes], url: str) -> bool:
     deadline = time.monotonic() + _START_SECONDS
-    with httpx.Client(trust_env=False) as client:
+    with httpx.Client() as client:
         while process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
                 if client.get(f"{url}/readyz").is_success:

@@ -13,6 +13,7 @@ import pytest
 import yaml
 from rich.text import Text
 
+from app.demo.loopback import free_port
 from tests.support.api import Api
 from tests.support.provider import Call
 from tests.support.service import INQUEST, scratch_environment
@@ -54,9 +55,12 @@ class Screen:
 @pytest.fixture
 def environment(tmp_path):
     (tmp_path / "tmp").mkdir()
-    # The demo must keep out of the operator's database, so this one's absence must not matter.
-    absent = f"postgresql:///none?host={tmp_path}"
-    yield scratch_environment(tmp_path, TMPDIR=tmp_path / "tmp", TERM="xterm", INQUEST_DATABASE_URL=absent)
+    # The demo must use neither the operator's database nor their proxy, so their absence must not matter.
+    absent = {
+        "INQUEST_DATABASE_URL": f"postgresql:///none?host={tmp_path}",
+        "HTTP_PROXY": f"http://127.0.0.1:{free_port()}",
+    }
+    yield scratch_environment(tmp_path, TMPDIR=tmp_path / "tmp", TERM="xterm", INQUEST_API_KEY="of-another", **absent)
     assert not list((tmp_path / "tmp").iterdir())
     assert not (tmp_path / "data").exists()
 

@@ -15,7 +15,7 @@ def test_turns_survive_a_kill_and_ctrl_c_drains_before_postgres_stops(launch, pr
     probe.wait_until_called()
     service.signal_group(signal.SIGINT)
     probe.release()
-    assert service.process.wait(90) == 0
+    assert service.process.wait(90) == 130
     assert not Cluster(service.home / "data/postgres").is_running()
 
     service.start()
