@@ -62,7 +62,7 @@ class BuiltinConfig(Section):
 class ShellConfig(BuiltinConfig):
     readable_paths: tuple[ConfigPath, ...] = DEFAULT_READABLE_PATHS
     working_directory: ConfigPath | None = None
-    env: dict[str, str] = {}
+    env: dict[str, str] = Field(default_factory=dict)
 
 
 class KubernetesConfig(BuiltinConfig):
@@ -71,7 +71,7 @@ class KubernetesConfig(BuiltinConfig):
     context: str | None = None
     namespaces: tuple[str, ...] = ()
     read_only: bool = False
-    env: dict[str, str] = {}
+    env: dict[str, str] = Field(default_factory=dict)
 
 
 class QueryServerConfig(BuiltinConfig):
@@ -82,7 +82,7 @@ class QueryServerConfig(BuiltinConfig):
     username: str | None = Field(None, pattern="^[^:]+$")
     password: SecretStr | None = None
     tenant: str | None = None
-    headers: dict[str, SecretStr] = {}
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
     ca_file: ConfigPath | None = None
 
     @model_validator(mode="after")

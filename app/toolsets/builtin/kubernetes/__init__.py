@@ -1,0 +1,33 @@
+"""A cluster's objects, events and logs, and four remedies, through kubectl."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from app.config.builtin import KubernetesConfig
+from app.tools.tool import Toolset
+from app.toolsets.builtin.kubernetes.kubectl import Kubectl
+from app.toolsets.builtin.kubernetes.reads import read_operations
+from app.toolsets.builtin.kubernetes.writes import write_operations
+from app.toolsets.builtin.operations import Operations, missing_program
+
+_GUIDANCE = """\
+List to find what is unhealthy, then describe it and read its events and logs. For a container that restarts, read \
+the previous logs. Follow a pod to its owner, and list replicasets to see what a rollout changed. Secret values are \
+never shown."""
+
+
+@asynccontextmanager
+async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
+    kubectl = Kubectl(config)
+    unavailable = missing_program(config.kubectl, config.env)
+    if config.kubeconfig and not config.kubeconfig.is_file():
+        unavailable = f"kubeconfig {config.kubeconfig} is not a file"
+    scope = f" Only these namespaces may be used: {', '.join(config.namespaces)}." if config.namespaces else ""
+    yield Operations(
+        "kubernetes",
+        config,
+        read_operations(kubectl) + ([] if config.read_only else write_operations(kubectl)),
+        instructions=_GUIDANCE + scope,
+        definition=f"{config.kubectl} {config.kubeconfig} {config.context}",
+        unavailable=unavailable,
+    )

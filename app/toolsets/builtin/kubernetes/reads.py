@@ -1,0 +1,119 @@
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from app.jsontypes import Json
+from app.tools.output import CappedOutput
+from app.tools.tool import InvalidArguments, Outcome
+from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, name_in, object_in
+from app.toolsets.builtin.kubernetes.manifest import show_manifest
+from app.toolsets.builtin.lines import CONTAINS, Lines
+from app.toolsets.builtin.operations import Operation, Plan, boolean, integer, object_schema, text
+from app.toolsets.builtin.times import duration
+
+_DEFAULT_LINES = 100
+_SEARCHED_LOG_LINES = 50_000
+# etcd holds objects of up to 1.5 MiB, and kubectl indents them.
+_MANIFEST_HALF_BYTES = 8_000_000
+
+_KIND = text("Resource type, such as pod, deployment, node or a custom one")
+_OBJECT = {"kind": _KIND, "name": text("Its name"), "namespace": text("Its namespace")}
+_ANY_NAMESPACE = text("Default: all namespaces")
+_SELECTOR = text("Label selector, such as app=web", maxLength=2_000)
+_FILTERS = {"contains": CONTAINS, "limit": integer(f"Most lines. Default: {_DEFAULT_LINES}", 1, 2_000)}
+_LIST = {
+    "kind": _KIND,
+    "namespace": _ANY_NAMESPACE,
+    "selector": _SELECTOR,
+    "field_selector": text("Such as status.phase!=Running", maxLength=2_000),
+    **_FILTERS,
+}
+_GET = {**_OBJECT, "path": text("Only this part, such as spec.template.spec.containers")}
+_EVENTS = {
+    "namespace": _ANY_NAMESPACE,
+    "kind": text("With name, only this object's events"),
+    "name": text("The object's name"),
+    "warnings_only": boolean("Leave out Normal events"),
+    **_FILTERS,
+}
+_LOGS = {
+    **_OBJECT,
+    "kind": text("Default: pod. For a deployment, job or the like, one of its pods is read"),
+    "container": text("Default: the pod's main container"),
+    "previous": boolean("Read the run before the last restart"),
+    "since": text("Only this recent, such as 15m"),
+    **_FILTERS,
+}
+
+
+def read_operations(kubectl: Kubectl) -> list[Operation]:
+    table: list[tuple[str, str, Json, Callable[[Kubectl, Json], Plan]]] = [
+        ("list", "List Kubernetes objects of one kind as a table.", object_schema(_LIST, "kind"), _list),
+        ("get", "Get one object's manifest as YAML.", object_schema(_GET, "kind", "name"), _get),
+        ("describe", "Describe one object, with its events.", object_schema(_OBJECT, "kind", "name"), _describe),
+        ("events", "List recent Kubernetes events, newest last.", object_schema(_EVENTS), _events),
+        ("logs", "Read the end of a container's log.", object_schema(_LOGS, "name"), _logs),
+    ]
+    return [Operation(name, description, schema, partial(plan, kubectl)) for name, description, schema, plan in table]
+
+
+def _list(kubectl: Kubectl, arguments: Json) -> Plan:
+    words = ["get", name_in(arguments, "kind"), *kubectl.namespace(arguments, default_all=True), "--output=wide"]
+    words += flags_from(arguments, "selector", "field_selector")
+    return _read(kubectl, words, Lines(*_filters(arguments), header=True))
+
+
+def _get(kubectl: Kubectl, arguments: Json) -> Plan:
+    words = ["get", object_in(arguments), *kubectl.namespace(arguments), "--output=json"]
+
+    async def run() -> Outcome:
+        finished = await kubectl.run(words, CappedOutput(_MANIFEST_HALF_BYTES))
+        if finished.code != 0:
+            # Half a manifest may be half a Secret.
+            return replace(finished, output="").outcome("read")
+        return await asyncio.to_thread(show_manifest, finished.output, arguments.get("path", ""))
+
+    return Plan(kubectl.describe(words), run)
+
+
+def _describe(kubectl: Kubectl, arguments: Json) -> Plan:
+    # kubectl's own description of a Secret prints a service account's token.
+    if arguments["kind"].lower().partition(".")[0] in ("secret", "secrets"):
+        return _get(kubectl, arguments)
+    return _read(kubectl, ["describe", object_in(arguments), *kubectl.namespace(arguments)])
+
+
+def _events(kubectl: Kubectl, arguments: Json) -> Plan:
+    words = ["events", *kubectl.namespace(arguments, default_all=True)]
+    if ("kind" in arguments) != ("name" in arguments):
+        raise InvalidArguments("give both kind and name, or neither")
+    if "name" in arguments:
+        words.append(f"--for={object_in(arguments)}")
+    if arguments.get("warnings_only"):
+        words.append("--types=Warning")
+    return _read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
+
+
+def _logs(kubectl: Kubectl, arguments: Json) -> Plan:
+    limit, contains = _filters(arguments)
+    words = ["logs", object_in({"kind": "pod", **arguments}), *kubectl.namespace(arguments), "--timestamps"]
+    words.append(f"--tail={_SEARCHED_LOG_LINES if contains else limit}")
+    if "container" in arguments:
+        words.append(f"--container={name_in(arguments, 'container')}")
+    if "since" in arguments:
+        words.append(f"--since={duration(arguments['since'])}s")
+    if arguments.get("previous"):
+        words.append("--previous")
+    return _read(kubectl, words, Lines(limit, contains, keep="last"))
+
+
+def _filters(arguments: Json) -> tuple[int, str]:
+    return arguments.get("limit", _DEFAULT_LINES), arguments.get("contains", "")
+
+
+def _read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Plan:
+    async def run() -> Outcome:
+        return (await kubectl.run(words, output)).outcome("read")
+
+    return Plan(kubectl.describe(words), run)

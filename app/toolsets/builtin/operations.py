@@ -1,0 +1,99 @@
+"""A toolset made from a fixed table of operations."""
+
+import shutil
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from app.config.base import Effect
+from app.config.builtin import BuiltinConfig
+from app.jsontypes import Json
+from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One value serves the preview and the call, so that what is shown is what runs."""
+
+    description: str
+    run: Callable[[], Awaitable[Outcome]]
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    description: str
+    schema: Json
+    # Does no I/O. May raise `InvalidArguments`.
+    plan: Callable[[Json], Plan]
+    effect: Effect = "read"
+
+
+class Operations:
+    def __init__(
+        self,
+        name: str,
+        config: BuiltinConfig,
+        operations: Iterable[Operation],
+        *,
+        instructions: str,
+        definition: str,
+        unavailable: str | None = None,
+    ) -> None:
+        self.name = name
+        self.instructions = guidance(instructions, config)
+        self.unavailable = unavailable
+        self._operations = {f"{name}_{operation.name}": operation for operation in operations}
+        self._tools = tuple(
+            Tool(
+                name=tool_name,
+                toolset=name,
+                description=operation.description,
+                input_schema=operation.schema,
+                effect=operation.effect,
+                timeout_seconds=config.timeout_seconds,
+                tags=config.tags,
+                definition=definition,
+            )
+            for tool_name, operation in self._operations.items()
+        )
+
+    def tools(self) -> Sequence[Tool]:
+        return () if self.unavailable else self._tools
+
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        return Preview(self._plan(tool, arguments).description, tool.effect)
+
+    async def call(self, call: Call) -> Outcome:
+        return await self._plan(call.tool, call.arguments).run()
+
+    def _plan(self, tool: Tool, arguments: Json) -> Plan:
+        # Models send "" for what they mean to leave out, and JSON Schema counts 3.0 as an integer.
+        given = {key: int(value) if type(value) is float else value for key, value in arguments.items() if value != ""}
+        for key in tool.input_schema["required"]:
+            if key not in given:
+                raise InvalidArguments(f"{key} is empty")
+        return self._operations[tool.name].plan(given)
+
+
+def guidance(own: str, config: BuiltinConfig) -> str:
+    return f"{own}\n{config.llm_instructions}".strip()
+
+
+def missing_program(program: str, env: Mapping[str, str]) -> str | None:
+    return None if shutil.which(program, path=env.get("PATH")) else f"{program} is not installed, or not on PATH"
+
+
+def object_schema(properties: Json, *required: str) -> Json:
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def text(description: str, **constraints: object) -> Json:
+    return {"type": "string", "description": description, **constraints}
+
+
+def integer(description: str, minimum: int, maximum: int) -> Json:
+    return {"type": "integer", "description": description, "minimum": minimum, "maximum": maximum}
+
+
+def boolean(description: str) -> Json:
+    return {"type": "boolean", "description": description}

@@ -1,0 +1,40 @@
+"""Queries in a read-only transaction, and views of activity, locks and sizes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from app.config.builtin import PostgresConfig
+from app.tools.tool import Toolset
+from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text
+from app.toolsets.builtin.postgres import views
+from app.toolsets.builtin.postgres.reader import Reader
+from app.toolsets.builtin.postgres.statement import Statement
+
+_GUIDANCE = """\
+For a slow or stuck database, start with activity and locks, and follow blocked_by to the session at the head. Look up \
+tables and columns in information_schema. Queries are read-only, stop after {seconds:g} s and return {rows} rows at \
+most, so aggregate; use EXPLAIN for a slow query."""
+_MAX_SQL_CHARS = 50_000
+
+
+@asynccontextmanager
+async def open_toolset(config: PostgresConfig) -> AsyncIterator[Toolset]:
+    reader = Reader(config)
+
+    def plan(sql: str) -> Plan:
+        statement = Statement.of(sql)
+        return Plan(statement.sql, partial(reader.read, statement))
+
+    def view(name: str, description: str, sql: str) -> Operation:
+        return Operation(name, description, object_schema({}), lambda _: plan(" ".join(sql.split())))
+
+    schema = object_schema({"sql": text("One SELECT, WITH, EXPLAIN or SHOW", maxLength=_MAX_SQL_CHARS)}, "sql")
+    operations = [
+        Operation("query", "Run a read-only SQL query.", schema, lambda arguments: plan(arguments["sql"])),
+        view("activity", "List Postgres sessions with their queries and waits, busy ones first.", views.ACTIVITY),
+        view("locks", "List sessions that wait for a lock, and the sessions that block them.", views.LOCKS),
+        view("sizes", "List the largest tables, with dead rows, scans and last vacuum.", views.SIZES),
+    ]
+    instructions = _GUIDANCE.format(seconds=config.statement_timeout_seconds, rows=config.max_rows)
+    yield Operations("postgres", config, operations, instructions=instructions, definition=reader.address)

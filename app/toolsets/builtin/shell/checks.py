@@ -1,0 +1,60 @@
+"""The usual shapes of a program's check, which returns only if the arguments make it a read."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from app.toolsets.builtin.shell.files import Files
+from app.toolsets.builtin.shell.flags import Flags
+from app.toolsets.builtin.shell.refusal import NotARead
+
+Check = Callable[[Sequence[str], Files], None]
+
+
+def any_arguments(words: Sequence[str], files: Files) -> None:
+    """For a program that no argument can make write, execute or open a file."""
+
+
+def reports(listing: str = "", operands: str = ".*", at_most: int | None = None) -> Check:
+    """For a program that shows no file's content. Each of its operands must match the regex `operands`."""
+    flags = Flags(listing)
+
+    def check(words: Sequence[str], files: Files) -> None:
+        require_operands(flags.parse(words).operands, operands, at_most)
+
+    return check
+
+
+def reads_files(listing: str, at_most: int | None = None) -> Check:
+    """For a program whose operands are files that it reads."""
+    flags = Flags(listing)
+
+    def check(words: Sequence[str], files: Files) -> None:
+        names = flags.parse(words).operands
+        require_operands(names, ".*", at_most)
+        files.require_readable(names)
+
+    return check
+
+
+def subcommands(checks: Mapping[str, Check], leading: str = "") -> Check:
+    """Chooses a check by the first operand, which only the `leading` flags may precede. The key "" is for none.
+
+    The chosen check sees the leading flags again.
+    """
+    flags = Flags(leading, before_operands_only=True)
+
+    def check(words: Sequence[str], files: Files) -> None:
+        operands = flags.parse(words).operands
+        name = operands[0] if operands else ""
+        before = words[: len(words) - len(operands)]
+        if name not in checks or "--" in before or operands[:1] == [""]:
+            raise NotARead(f"the subcommand {name!r} is not known to only read")
+        checks[name]([*before, *operands[1:]], files)
+
+    return check
+
+
+def require_operands(operands: Sequence[str], pattern: str, at_most: int | None = None) -> None:
+    for index, operand in enumerate(operands):
+        if index == at_most or not re.fullmatch(pattern, operand, re.DOTALL):
+            raise NotARead(f"the operand {operand!r} is not known to be harmless")

@@ -1,0 +1,84 @@
+"""Decides whether a command line only reads."""
+
+import os.path
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from app.toolsets.builtin.shell.files import Files
+from app.toolsets.builtin.shell.flags import Flags
+from app.toolsets.builtin.shell.programs import PROGRAMS
+from app.toolsets.builtin.shell.refusal import NotARead
+from app.toolsets.builtin.shell.syntax import Command, parse
+
+_MAX_CHARS = 8_000
+_MAX_WILDCARDS = 16
+_SYSTEM_FOLDERS = ("", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")
+_TIMEOUT = Flags("-ks= --foreground --preserve-status --kill-after= --signal=", before_operands_only=True)
+
+
+@dataclass(frozen=True)
+class Read:
+    # The checked words, quoted anew, with wildcards expanded: bash has nothing left to interpret differently.
+    script: str
+    directory: Path
+
+
+@dataclass(frozen=True)
+class Write:
+    reason: str
+
+
+def classify(line: str, files: Files) -> Read | Write:
+    """Looks at the file system, so call it off the event loop."""
+    try:
+        return _as_read(line, files)
+    except NotARead as refusal:
+        return Write(str(refusal))
+    except OSError as error:
+        return Write(f"its files could not be checked: {error.strerror}")
+
+
+def _as_read(line: str, files: Files) -> Read:
+    if len(line) > _MAX_CHARS:
+        raise NotARead(f"it is longer than the {_MAX_CHARS} characters that are checked")
+    commands = parse(line)
+    if sum(word.pattern is not None for command in commands for word in command.words) > _MAX_WILDCARDS:
+        raise NotARead(f"it has more than {_MAX_WILDCARDS} wildcards")
+    if commands[0].words[0].text == "cd":
+        files = _enter(commands.pop(0), files)
+    return Read(" ".join(_checked(command, files) for command in commands), files.directory)
+
+
+def _enter(cd: Command, files: Files) -> Files:
+    """A leading `cd` becomes the folder in which the rest starts, so it cannot fail and leave the rest elsewhere."""
+    if len(cd.words) == 2 and cd.joiner in ("&&", ";") and cd.stdin is None and cd.words[1].pattern is None:
+        directory = files.resolve(cd.words[1].text)
+        if directory.is_dir():
+            return replace(files, directory=directory)
+    raise NotARead("cd is understood only as `cd FOLDER && ...`, with a folder that exists")
+
+
+def _checked(command: Command, files: Files) -> str:
+    if command.words[0].pattern:
+        raise NotARead("the program's name has a wildcard")
+    argv = [text for word in command.words for text in files.expand(word)]
+    _check_program(argv, files)
+    parts = [shlex.join(argv), *command.redirects]
+    if command.stdin is not None:
+        files.require_readable([os.path.join(".", command.stdin) if command.stdin == "-" else command.stdin])
+        parts.append(f"<{shlex.quote(command.stdin)}")
+    return " ".join([*parts, command.joiner])
+
+
+def _check_program(argv: Sequence[str], files: Files) -> None:
+    if argv[0] == "timeout":
+        argv = _TIMEOUT.parse(argv[1:]).operands[1:] or argv
+    folder, name = os.path.split(argv[0])
+    if name not in PROGRAMS or folder not in _SYSTEM_FOLDERS:
+        raise NotARead(f"{argv[0]} is not known to only read and to reveal no secret")
+    try:
+        PROGRAMS[name](argv[1:], files)
+    except NotARead as refusal:
+        raise NotARead(f"{name}: {refusal}") from None
