@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from app.config.root import Config
-from app.errors import StartupError
 from app.investigations.catalogue import load_catalogue
 from app.investigations.fetching import Runbooks
 from app.investigations.prompt import system_prompt
@@ -28,7 +27,5 @@ class Briefing:
 
 @asynccontextmanager
 async def open_briefing(config: Config) -> AsyncIterator[Briefing]:
-    if config.alerts.model and config.alerts.model not in config.models:
-        raise StartupError(f"alerts.model: {config.alerts.model!r} is not one of {', '.join(config.models)}")
     catalogue = await asyncio.to_thread(load_catalogue, config.skills) if config.skills else None
     yield Briefing([Runbooks(catalogue)] if catalogue else [], config.investigations.instructions)

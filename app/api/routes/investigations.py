@@ -11,7 +11,7 @@ from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
 from app.api.requests import TurnSettings
 from app.config.investigations import Sections
 from app.investigations.alerts import Notification
-from app.investigations.intake import take_in
+from app.investigations.intake import Intake
 from app.investigations.issues import Issue, plan_investigation
 from app.store.encoding import storable_json
 
@@ -46,11 +46,12 @@ class AlertTurns(BaseModel):
 
 @router.post("/investigations", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
 async def start_investigation(body: InvestigationRequest, replier: CurrentReplier) -> Response:
-    plan = await plan_investigation(replier.turns.runtime.config, body.issue(), body.options(), body.sections)
+    options = body.options(post_processing_prompt=body.post_processing_prompt)
+    plan = await plan_investigation(replier.turns.runtime.config, body.issue(), options, body.sections)
     return await replier.start(body, plan.turn)
 
 
 @router.post("/hooks/alertmanager", status_code=202)
 async def take_alerts(body: Notification, caller: CurrentCaller, turns: CurrentTurns) -> AlertTurns:
     """Gives one turn for each firing alert's fingerprint and `startsAt`. Those over the storm cap start later."""
-    return AlertTurns(turn_ids=await take_in(turns, caller, body))
+    return AlertTurns(turn_ids=await Intake(turns, caller).take(body))
