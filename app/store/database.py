@@ -9,6 +9,7 @@ import asyncpg
 import orjson
 from sqlalchemy import Executable, RowMapping, event
 from sqlalchemy import exc as sqlalchemy_errors
+from sqlalchemy.dialects.postgresql.asyncpg import AsyncAdapt_asyncpg_dbapi
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
@@ -132,7 +133,9 @@ def _refuse_closed(connection: Any, *_: object) -> None:
 
 def _may_pass(error: BaseException | None) -> bool:
     if isinstance(error, sqlalchemy_errors.DBAPIError):
-        return error.connection_invalidated or _may_pass(error.orig and error.orig.__cause__)
+        return error.connection_invalidated or _may_pass(error.orig)
+    if isinstance(error, AsyncAdapt_asyncpg_dbapi.Error):
+        return _may_pass(error.__cause__)
     if isinstance(error, asyncpg.PostgresError):
         return str(error.sqlstate).startswith(_PASSING_STATES)
     lost = OSError | sqlalchemy_errors.TimeoutError | asyncpg.InterfaceError | asyncpg.InternalClientError

@@ -24,7 +24,7 @@ class Writer:
 
     async def write(self, change: Change) -> bool:
         """False if the turn had changed meanwhile, and nothing was written."""
-        applied = asyncio.get_running_loop().create_future()
+        applied: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self._waiting.append((change, applied))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())

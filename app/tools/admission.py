@@ -77,7 +77,7 @@ class Admission:
             message = "The arguments were cut off by the output limit, so nothing ran. Make a shorter call."
             return Refusal("arguments_truncated", message)
         if arguments is None:
-            return _invalid(entry.tool, "they must be one JSON object, with keys and strings in double quotes")
+            return _invalid(entry.tool, "they must be one valid JSON object of modest size, with no key twice")
         if fault := _argument_fault(entry, arguments):
             return _invalid(entry.tool, fault)
         # Before the preview, which may run the tool's own code.

@@ -42,7 +42,7 @@ class Conversation(ConversationSummary):
 
 
 def _summary(row: RowMapping) -> Json:
-    return {**row, "latest_turn": {"id": row["turn_id"], "status": row["turn_status"]}}  # type: ignore[dict-item]
+    return {**row, "latest_turn": {"id": row["turn_id"], "status": row["turn_status"]}}
 
 
 async def _visible(database: Database, caller: Caller, conversation_id: UUID) -> Json:
