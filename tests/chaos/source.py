@@ -1,0 +1,24 @@
+"""The replicas run a copy of the source, from which one safeguard can be cut to show that the checker notices."""
+
+import shutil
+from pathlib import Path
+
+_ROOT = Path(__file__).parents[2]
+# The file, the text to find in it, and what takes its place.
+CUTS = {
+    "fence": [
+        ("app/store/changes.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
+        ("app/turns/run.py", "notice.epoch > self._state.turn.epoch", "False"),
+    ],
+    "write-ahead": [("app/turns/batch.py", "await self._hold.save()  # Write-ahead", "# Write-ahead")],
+}
+
+
+def copy_source(folder, without=None):
+    for package in ("app", "migrations"):
+        shutil.copytree(_ROOT / package, folder / package)
+    for name, old, new in CUTS[without] if without else ():
+        text = (folder / name).read_text()
+        assert text.count(old) == 1, f"{name} no longer holds {old} just once; bring CUTS in {__file__} up to date"
+        (folder / name).write_text(text.replace(old, new))
+    return folder
