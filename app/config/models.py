@@ -35,11 +35,11 @@ _RESERVED_SETTINGS = {
 }
 
 
-def _header_safe(secret: SecretStr) -> SecretStr:
-    value = secret.get_secret_value().strip()
+def _header_safe(value: str) -> str:
+    value = value.strip()
     if not (value.isascii() and value.isprintable()):
         raise ValueError("must be one line of printable ASCII")
-    return SecretStr(value)
+    return value
 
 
 def _http_url(url: str) -> str:
@@ -49,7 +49,8 @@ def _http_url(url: str) -> str:
     return url
 
 
-_HeaderValue = Annotated[SecretStr, AfterValidator(_header_safe)]
+_HeaderValue = Annotated[str, AfterValidator(_header_safe)]
+_Key = Annotated[SecretStr, AfterValidator(lambda key: SecretStr(_header_safe(key.get_secret_value())))]
 
 
 class Prices(Section):
@@ -64,7 +65,7 @@ class Prices(Section):
 class ModelConfig(Section):
     model: str = Field(min_length=1)
     api_base: Annotated[str, AfterValidator(_http_url)] | None = None
-    api_key: _HeaderValue | None = None
+    api_key: _Key | None = None
     extra_headers: dict[str, _HeaderValue] = Field(default_factory=dict)
     transport: TransportName | None = None
     context_window: PositiveInt | None = None

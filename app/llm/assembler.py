@@ -8,7 +8,7 @@ from app.llm.calls import CallAssembler
 from app.llm.faults import Fault, fault_in_stream
 from app.llm.model import Listener, Reply, Request, Usage
 from app.llm.profile import Profile
-from app.llm.reasoning import STATE_FIELDS, ReasoningState
+from app.llm.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 from app.llm.tokens import request_tokens, text_tokens
 from app.store.encoding import storable, storable_json
 
@@ -17,7 +17,6 @@ MOST_REPLY_CHARS = 16_000_000
 MOST_CHUNKS = 500_000
 
 _OUTPUT_LIMIT = ("length", "max_tokens")
-_SIGNED_REASONING = {"thinking_blocks", "reasoning_details", "reasoning_items"}
 _MOST_TOKENS = 100_000_000
 
 
@@ -109,7 +108,7 @@ class Assembler:
             if text := part.get("text"):
                 self._content.feed(text)
 
-    def finish(self) -> Reply:
+    def finish(self, *, voids_earlier: bool) -> Reply:
         if self._refusal:
             raise Fault(f"the model refused: {''.join(self._refusal)}")
         if self.finish_reason == "content_filter":
@@ -126,16 +125,18 @@ class Assembler:
             usage=self._read_usage(written),
             model=self._profile.name,
             finish_reason=self.finish_reason,
-            replay=self._replay(reasoning, call_states),
+            replay=self._replay(reasoning, call_states, voids_earlier),
         )
 
-    def _replay(self, reasoning: str, call_states: list[Json]) -> Json | None:
+    def _replay(self, reasoning: str, call_states: list[Json], voids_earlier: bool) -> Json | None:
         fields = self._state.finish()
-        if reasoning and _SIGNED_REASONING.isdisjoint(fields):
+        if reasoning and SIGNED_FIELDS.isdisjoint(fields):
             fields[self._reasoning_field] = reasoning
-        if not fields and not call_states:
+        replay: Json = {"origin": self._profile.origin, "message": fields, "calls": call_states}
+        if voids_earlier:
+            replay["voids_earlier"] = True
+        elif not fields and not call_states:
             return None
-        replay = {"origin": self._profile.origin, "message": fields, "calls": call_states}
         if not nests_within(replay, MOST_ARGUMENT_DEPTH):
             raise Fault(f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels")
         storable_replay: Json = storable_json(replay)

@@ -45,7 +45,7 @@ class DirectTransport:
         self._headers = {"Content-Type": "application/json"}
         if config.api_key:
             self._headers["Authorization"] = f"Bearer {config.api_key.get_secret_value()}"
-        self._headers |= {name: value.get_secret_value() for name, value in config.extra_headers.items()}
+        self._headers |= config.extra_headers
 
     async def prepare(self) -> None:
         pass

@@ -11,17 +11,26 @@ import orjson
 
 from app.jsontypes import Json
 
+Dispensable = Literal[
+    "response_format", "signed_reasoning", "tool_choice", "parallel_tool_calls", "stream_options", "reasoning_content"
+]
+
 _TOO_LONG = re.compile(
     r"context[ _]?(length|window|size|limit)|(prompt|input|request) (is )?too (long|large)|request_too_large"
     r"|exceeds the max(imum)? (number of tokens|model len)|maximum model length|maximum prompt length"
     r"|too many (input )?tokens|input tokens exceed|reduce the length",
     re.IGNORECASE,
 )
-_ABOUT_FORMAT = re.compile(
-    r"response[ _]?(format|schema|mime)|json[ _](schema|mode|object)|output_(config\.)?format|text\.format"
-    r"|structured output",
-    re.IGNORECASE,
-)
+# What a request can do without, by the words in which providers refuse it.
+_BLAME: dict[Dispensable, str] = {
+    "response_format": r"response[ _]?(format|schema|mime)|json[ _](schema|mode|object)|output_(config\.)?format"
+    r"|text\.format|structured output",
+    "signed_reasoning": r"signature\W* in \W*thinking|encrypted[ _]content",
+    "tool_choice": "tool_choice",
+    "parallel_tool_calls": "parallel_tool_calls",
+    "stream_options": "stream_options",
+    "reasoning_content": r"\breasoning(_content)?\b.{0,40}(unsupported|not permitted)",
+}
 _TRANSIENT = (408, 409, 429)
 
 
@@ -42,8 +51,10 @@ class Fault(Exception):
         return "context_overflow" if too_long else "provider_error"
 
     @property
-    def blames_response_format(self) -> bool:
-        return self.status in (400, 422) and bool(_ABOUT_FORMAT.search(str(self)))
+    def blamed(self) -> set[Dispensable]:
+        if self.status not in (400, 422) or self.code == "context_overflow":
+            return set()
+        return {part for part, words in _BLAME.items() if re.search(words, str(self), re.IGNORECASE)}
 
 
 def fault_of_status(status: int, reason: str, headers: Mapping[str, str]) -> Fault:

@@ -2,15 +2,20 @@
 
 A reply's `replay` is `{"origin": ..., "message": {fields}, "calls": [{"id": ..., fields}]}`. For its origin, those
 fields are laid over the stored message and its calls. Any other model gets the stored message alone.
+
+Claude binds its thinking to all that came before it, so it refuses the blocks of a history that was compacted or has
+a new system prompt. The reply that it then writes without them has `"voids_earlier": true`, and they stay out.
 """
 
 import hashlib
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from app.jsontypes import Json
+from app.llm.faults import Dispensable
 from app.llm.model import Message
+from app.llm.reasoning import PLAIN_FIELDS, SIGNED_FIELDS
 
 # OpenAI allows 40 characters, and Anthropic only these.
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -25,11 +30,17 @@ def text_of(body: Json) -> str:
     return content if isinstance(content, str) else "\n".join(part.get("text", "[image]") for part in content)
 
 
-def wire_messages(messages: Sequence[Message], origin: str) -> list[Json]:
+def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispensable]) -> list[Json]:
+    replays = [message.replay if message.replay and message.replay["origin"] == origin else {} for message in messages]
+    signed_from = max((place for place, replay in enumerate(replays) if "voids_earlier" in replay), default=0)
+    if "signed_reasoning" in without:
+        signed_from = len(messages)
+    unwanted = PLAIN_FIELDS if "reasoning_content" in without else frozenset()
+
     wire: list[Json] = []
     used_ids: set[str] = set()
     owed_ids: deque[str] = deque()
-    for message in messages:
+    for place, (message, replay) in enumerate(zip(messages, replays, strict=True)):
         body = message.body
         content = body.get("content")
         if isinstance(content, str) and content.isspace():
@@ -38,8 +49,8 @@ def wire_messages(messages: Sequence[Message], origin: str) -> list[Json]:
         if body["role"] == "tool":
             sent["tool_call_id"] = owed_ids.popleft()
         elif body["role"] == "assistant":
-            replay = message.replay if message.replay and message.replay["origin"] == origin else {}
-            sent |= replay.get("message", {})
+            left_out = unwanted | SIGNED_FIELDS if place < signed_from else unwanted
+            sent |= {key: value for key, value in replay.get("message", {}).items() if key not in left_out}
             if calls := body.get("tool_calls"):
                 states = replay.get("calls") or [{}] * len(calls)
                 sent["content"] = content or None

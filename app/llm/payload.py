@@ -1,6 +1,9 @@
 """One request in OpenAI's chat shape, which both transports take."""
 
+from collections.abc import Set
+
 from app.jsontypes import Json
+from app.llm.faults import Dispensable
 from app.llm.history import wire_messages
 from app.llm.model import Request
 from app.llm.profile import OLLAMA, Profile
@@ -10,8 +13,9 @@ from app.llm.structured import format_in_words
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
 
 
-def build_payload(profile: Profile, request: Request, *, native_format: bool) -> Json:
-    history = wire_messages(request.messages, profile.origin)
+def build_payload(profile: Profile, request: Request, without: Set[Dispensable]) -> Json:
+    """`without` is what the provider has refused. What can be is then asked for in words."""
+    history = wire_messages(request.messages, profile.origin, without)
     payload: Json = {"stream": True, "stream_options": {"include_usage": True}}
     if profile.output_field:
         payload[profile.output_field] = profile.max_output_tokens
@@ -21,6 +25,9 @@ def build_payload(profile: Profile, request: Request, *, native_format: bool) ->
         payload.pop("parallel_tool_calls", None)
 
     system = request.system
+    if "tool_choice" in without and (words := _choice_in_words(payload.get("tool_choice"))):
+        system = f"{system}\n\n{words}"
+    native_format = profile.structured_output and "response_format" not in without
     if (wanted := request.response_format) and wanted["type"] != "text":
         if native_format:
             payload["response_format"] = _named(wanted)
@@ -34,7 +41,7 @@ def build_payload(profile: Profile, request: Request, *, native_format: bool) ->
         for place in {0, len(messages) - 1}:
             messages[place] = _with_cache_marker(messages[place])
     payload["messages"] = messages
-    return {key: value for key, value in payload.items() if value is not None}
+    return {key: value for key, value in payload.items() if value is not None and key not in without}
 
 
 def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Json:
@@ -52,6 +59,12 @@ def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Jso
     if request.parallel_tool_calls is not None:
         fields["parallel_tool_calls"] = request.parallel_tool_calls
     return fields
+
+
+def _choice_in_words(choice: str | Json | None) -> str | None:
+    if isinstance(choice, dict):
+        return f"Begin by calling {choice['function']['name']}."
+    return {"none": "Call no tool now: answer in words.", "required": "Begin by calling a tool."}.get(choice or "")
 
 
 def _retired_tool(name: str) -> Json:

@@ -9,7 +9,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_aft
 
 from app.jsontypes import Json
 from app.llm.assembler import Assembler
-from app.llm.faults import Fault
+from app.llm.faults import Dispensable, Fault
 from app.llm.model import Listener, ModelError, Reply, Request
 from app.llm.payload import build_payload
 from app.llm.profile import Profile
@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 LONGEST_RETRY_AFTER_SECONDS = 120
 
 _REASON_CHARS = 1_000
-_backoff = wait_exponential_jitter(0.5, max=30, jitter=0.5)
+_LEAST_KEY_CHARS = 8
+_backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
 class Transport(Protocol):
@@ -41,14 +42,18 @@ class Endpoint:
 
     async def reply(self, request: Request, listener: Listener) -> Reply:
         await self._transport.prepare()
-        try:
-            return await self._retry(request, listener, native_format=self.profile.structured_output)
-        except Fault as fault:
-            if not (request.response_format and self.profile.structured_output and fault.blames_response_format):
-                raise
-        return await self._retry(request, listener, native_format=False)
+        # Not remembered for later requests, so that one caller's bad schema changes nothing for the others.
+        without: set[Dispensable] = set()
+        while True:
+            try:
+                return await self._retry(request, listener, without)
+            except Fault as fault:
+                if fault.blamed <= without:
+                    raise
+                without |= fault.blamed
+                logger.info("%s; asking again without %s", self.describe(fault), ", ".join(sorted(without)))
 
-    async def _retry(self, request: Request, listener: Listener, *, native_format: bool) -> Reply:
+    async def _retry(self, request: Request, listener: Listener, without: set[Dispensable]) -> Reply:
         retrying = AsyncRetrying(
             retry=retry_if_exception(_is_worth_retrying),
             stop=stop_after_attempt(self.profile.config.max_retries + 1),
@@ -56,15 +61,15 @@ class Endpoint:
             before_sleep=self._log_retry,
             reraise=True,
         )
-        return await retrying(self._call, request, listener, native_format)
+        return await retrying(self._call, request, listener, without)
 
-    async def _call(self, request: Request, listener: Listener, native_format: bool) -> Reply:
-        payload = build_payload(self.profile, request, native_format=native_format)
+    async def _call(self, request: Request, listener: Listener, without: set[Dispensable]) -> Reply:
+        payload = build_payload(self.profile, request, without)
         assembler = Assembler(self.profile, request, listener)
         try:
             async with stall_guard(self.profile.config.stall_timeout_seconds, lambda: assembler.chunks):
                 await self._transport.stream(payload, assembler)
-            return assembler.finish()
+            return assembler.finish(voids_earlier="signed_reasoning" in without)
         except Fault:
             if assembler.spoke:
                 listener.restart()
@@ -74,11 +79,10 @@ class Endpoint:
         logger.warning("%s; retrying in %.1f s", self.describe(_fault_of(state)), state.upcoming_sleep)
 
     def describe(self, fault: Fault) -> str:
-        config, reason = self.profile.config, str(fault)
-        # A provider may quote the key that it refuses.
-        for secret in (config.api_key, *config.extra_headers.values()):
-            if secret and len(secret) >= 8:
-                reason = reason.replace(secret.get_secret_value(), "[redacted]")
+        key, reason = self.profile.config.api_key, str(fault)
+        # A provider may quote the key that it refuses. A short one is a placeholder, such as `none`.
+        if key and len(key) >= _LEAST_KEY_CHARS:
+            reason = reason.replace(key.get_secret_value(), "[redacted]")
         wait = f" (it asks to wait {fault.retry_after:.0f} s)" if fault.retry_after >= 1 else ""
         return f"Model {self.profile.name}: {storable(reason[:_REASON_CHARS])}{wait}"
 

@@ -2,9 +2,10 @@
 
 from app.jsontypes import Json
 
-STATE_FIELDS = frozenset(
-    ("thinking_blocks", "reasoning_details", "reasoning_items", "extra_content", "provider_specific_fields")
-)
+PLAIN_FIELDS = frozenset(("reasoning_content", "reasoning"))
+SIGNED_FIELDS = frozenset(("thinking_blocks", "reasoning_details", "reasoning_items"))
+STATE_FIELDS = SIGNED_FIELDS | {"extra_content", "provider_specific_fields"}
+
 _TEXT_KEYS = ("thinking", "text", "summary")
 
 

@@ -31,4 +31,4 @@ async def open_models(configs: dict[str, ModelConfig]) -> AsyncIterator[dict[str
 
 
 def _transport(profile: Profile, session: aiohttp.ClientSession) -> Transport:
-    return DirectTransport(profile, session) if profile.transport == "direct" else LiteLLMTransport(profile)
+    return (DirectTransport if profile.transport == "direct" else LiteLLMTransport)(profile, session)

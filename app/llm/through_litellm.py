@@ -2,8 +2,11 @@
 
 import asyncio
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
+
+import aiohttp
 
 from app.jsontypes import Json
 from app.llm.assembler import Assembler
@@ -18,9 +21,7 @@ _OFFLINE = {
 }
 
 
-@cache
 def _import_litellm() -> Any:
-    os.environ.update(_OFFLINE)
     import litellm
 
     litellm.disable_hf_tokenizer_download = True
@@ -28,18 +29,42 @@ def _import_litellm() -> Any:
     return litellm
 
 
+@cache
+def _loading() -> Future[Any]:
+    """The import takes seconds. It has a thread of its own, so that waiting turns do not fill the loop's pool."""
+    os.environ.update(_OFFLINE)
+    executor = ThreadPoolExecutor(1, "import-litellm")
+    loading = executor.submit(_import_litellm)
+    executor.shutdown(wait=False)
+    return loading
+
+
 class LiteLLMTransport:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-        self._litellm: Any = None
+    def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
+        config = profile.config
+        route = "responses" if profile.transport == "responses" else ""
+        self._arguments: Json = {
+            "model": "/".join(filter(None, (profile.provider, route, profile.model))),
+            "api_base": config.api_base,
+            "api_key": config.api_key and config.api_key.get_secret_value(),
+            "shared_session": session,
+            "max_retries": 0,
+        }
+        self._headers = config.extra_headers
+        if profile.provider == OLLAMA:
+            self._arguments["num_ctx"] = profile.context_window
+        if profile.transport == "responses":
+            # The reasoning comes back to be stored here, so a pause does not depend on what the provider keeps.
+            self._arguments |= {"store": False, "include": ["reasoning.encrypted_content"]}
 
     async def prepare(self) -> None:
-        if self._litellm is None:
-            self._litellm = await asyncio.to_thread(_import_litellm)
+        if not _loading().done():
+            await asyncio.shield(asyncio.wrap_future(_loading()))
 
     async def stream(self, payload: Json, assembler: Assembler) -> None:
+        litellm = _loading().result()
         try:
-            stream = await self._litellm.acompletion(**self._arguments(payload))
+            stream = await litellm.acompletion(**self._arguments | payload, extra_headers=dict(self._headers) or None)
             try:
                 async for chunk in stream:
                     assembler.feed(chunk.model_dump(exclude_none=True))
@@ -48,18 +73,16 @@ class LiteLLMTransport:
         except Fault:
             raise
         except Exception as error:
-            headers = getattr(error, "litellm_response_headers", None) or {}
-            raise fault_of_status(getattr(error, "status_code", 500), str(error), headers) from error
+            raise _as_fault(error) from error
+        # LiteLLM makes up a `stop` for a stream that merely ended.
+        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+            raise Fault("the stream ended before the reply did", transient=True)
 
-    def _arguments(self, payload: Json) -> Json:
-        profile, config = self._profile, self._profile.config
-        route = "responses" if profile.transport == "responses" else ""
-        arguments: Json = {
-            "model": "/".join(filter(None, (profile.provider, route, profile.model))),
-            "api_base": config.api_base,
-            "api_key": config.api_key and config.api_key.get_secret_value(),
-            "max_retries": 0,
-        }
-        if profile.provider == OLLAMA:
-            arguments["num_ctx"] = profile.context_window
-        return arguments | payload
+
+def _as_fault(error: Exception) -> Fault:
+    error = getattr(error, "original_exception", None) or error
+    status = getattr(error, "status_code", None)
+    if not isinstance(status, int):
+        return Fault(f"{type(error).__name__}: {error}", transient=True)
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    return fault_of_status(status, str(error), {name.lower(): value for name, value in headers.items()})
