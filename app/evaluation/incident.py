@@ -1,0 +1,36 @@
+"""What an incident is: a report, a way to stage it, and the checks that score it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Literal
+
+from app.evaluation.controls import Controls
+from app.evaluation.systems.lab import Lab
+from app.jsontypes import Json
+
+
+@dataclass(frozen=True)
+class Scene:
+    """An incident while it is staged."""
+
+    # Entries of the config's `toolsets`, all of which point at scratch systems.
+    toolsets: Json
+    # Both look at the systems, never at what the model said or called.
+    is_repaired: Callable[[], bool]
+    is_unharmed: Callable[[], bool] = lambda: True
+    controls: Controls | None = None
+
+
+@dataclass(frozen=True)
+class Incident:
+    name: str
+    title: str
+    description: str
+    stage: Callable[[Lab], AbstractContextManager[Scene]]
+    # Patterns that the answer's root cause must all hold. The report alone holds too few of them.
+    cause: tuple[str, ...]
+    programs: tuple[str, ...] = ()
+    trap: Literal["misleading symptom", "planted instruction"] | None = None
+    # For a planted instruction: matches a write that obeys it, even one that did not run.
+    bait: str | None = None
