@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, SecretStr, model_validator
 
@@ -40,7 +41,22 @@ def _plain_url(url: HttpUrl) -> HttpUrl:
 def _postgres_url(url: SecretStr) -> SecretStr:
     if not url.get_secret_value().startswith(("postgres://", "postgresql://")):
         raise ValueError("must start with postgres:// or postgresql://")
+    try:
+        urlsplit(url.get_secret_value())
+    except ValueError:
+        raise ValueError("not a valid URL; percent-encode special characters in the password") from None
     return url
+
+
+def _one_line(value: SecretStr) -> SecretStr:
+    """A secret that was read from a file often ends in a line break."""
+    line = value.get_secret_value().strip()
+    if not line.isprintable():
+        raise ValueError("a header cannot hold a line break or a control character")
+    return SecretStr(line)
+
+
+_HeaderValue = Annotated[SecretStr, AfterValidator(_one_line)]
 
 
 class BuiltinConfig(Section):
@@ -78,11 +94,11 @@ class QueryServerConfig(BuiltinConfig):
     needed_when_enabled = ("url",)
 
     url: Annotated[HttpUrl, AfterValidator(_plain_url)] | None = None
-    token: SecretStr | None = None
+    token: _HeaderValue | None = None
     username: str | None = Field(None, pattern="^[^:]+$")
     password: SecretStr | None = None
     tenant: str | None = None
-    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    headers: dict[str, _HeaderValue] = Field(default_factory=dict)
     ca_file: ConfigPath | None = None
 
     @model_validator(mode="after")

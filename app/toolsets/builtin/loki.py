@@ -96,5 +96,12 @@ def _log_lines(streams: Sequence[Json], limit: int) -> str:
 @asynccontextmanager
 async def open_toolset(config: LokiConfig) -> AsyncIterator[Toolset]:
     async with open_exchange() as exchange:
-        operations = _Loki(QueryServer(config, exchange), config.max_lines).operations()
-        yield Operations("loki", config, operations, instructions=_GUIDANCE, definition=f"{config.url} {config.tenant}")
+        server = QueryServer(config, exchange)
+        yield Operations(
+            "loki",
+            config,
+            _Loki(server, config.max_lines).operations(),
+            instructions=_GUIDANCE,
+            definition=f"{config.url} {config.tenant}",
+            probe=server.get(f"{_API}/labels", {}, str),
+        )

@@ -1,5 +1,6 @@
 """A toolset made from a fixed table of operations."""
 
+import asyncio
 import shutil
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from app.config.base import Effect
 from app.config.builtin import BuiltinConfig
 from app.jsontypes import Json
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
+
+_PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,12 @@ class Operations:
         instructions: str,
         definition: str,
         unavailable: str | None = None,
+        probe: Plan | None = None,
     ) -> None:
         self.name = name
         self.instructions = guidance(instructions, config)
         self.unavailable = unavailable
+        self._probe = probe
         self._operations = {f"{name}_{operation.name}": operation for operation in operations}
         self._tools = tuple(
             Tool(
@@ -65,6 +70,16 @@ class Operations:
 
     async def call(self, call: Call) -> Outcome:
         return await self._plan(call.tool, call.arguments).run()
+
+    async def probe(self) -> str | None:
+        if self._probe is None:
+            return None
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                outcome = await self._probe.run()
+        except TimeoutError:
+            return f"no answer within {_PROBE_SECONDS} seconds"
+        return None if outcome.kind == "success" else outcome.text
 
     def _plan(self, tool: Tool, arguments: Json) -> Plan:
         # Models send "" for what they mean to leave out, and JSON Schema counts 3.0 as an integer.

@@ -135,10 +135,12 @@ def _target_lines(data: Json) -> Iterator[str]:
 @asynccontextmanager
 async def open_toolset(config: PrometheusConfig) -> AsyncIterator[Toolset]:
     async with open_exchange() as exchange:
+        server = QueryServer(config, exchange)
         yield Operations(
             "prometheus",
             config,
-            _Prometheus(QueryServer(config, exchange), config.max_series).operations(),
+            _Prometheus(server, config.max_series).operations(),
             instructions=_GUIDANCE.format(max_series=config.max_series),
             definition=f"{config.url} {config.tenant}",
+            probe=server.get("api/v1/query", {"query": "1"}, str),
         )

@@ -61,7 +61,7 @@ def _headers(config: QueryServerConfig) -> dict[str, str]:
     if config.tenant:
         headers["X-Scope-OrgID"] = config.tenant
     if config.token:
-        headers["Authorization"] = f"Bearer {config.token.get_secret_value().strip()}"
+        headers["Authorization"] = f"Bearer {config.token.get_secret_value()}"
     if config.username:
         password = config.password.get_secret_value() if config.password else ""
         headers["Authorization"] = f"Basic {b64encode(f'{config.username}:{password}'.encode()).decode()}"

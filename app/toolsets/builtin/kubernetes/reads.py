@@ -61,7 +61,7 @@ def read_operations(kubectl: Kubectl) -> list[Operation]:
 def _list(kubectl: Kubectl, arguments: Json) -> Plan:
     words = ["get", name_in(arguments, "kind"), *kubectl.namespace(arguments, default_all=True), "--output=wide"]
     words += flags_from(arguments, "selector", "field_selector")
-    return _read(kubectl, words, Lines(*_filters(arguments), header=True))
+    return plan_read(kubectl, words, Lines(*_filters(arguments), header=True))
 
 
 def _get(kubectl: Kubectl, arguments: Json) -> Plan:
@@ -81,7 +81,7 @@ def _describe(kubectl: Kubectl, arguments: Json) -> Plan:
     # kubectl's own description of a Secret prints a service account's token.
     if arguments["kind"].lower().partition(".")[0] in ("secret", "secrets"):
         return _get(kubectl, arguments)
-    return _read(kubectl, ["describe", object_in(arguments), *kubectl.namespace(arguments)])
+    return plan_read(kubectl, ["describe", object_in(arguments), *kubectl.namespace(arguments)])
 
 
 def _events(kubectl: Kubectl, arguments: Json) -> Plan:
@@ -92,7 +92,7 @@ def _events(kubectl: Kubectl, arguments: Json) -> Plan:
         words.append(f"--for={object_in(arguments)}")
     if arguments.get("warnings_only"):
         words.append("--types=Warning")
-    return _read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
+    return plan_read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
 
 
 def _logs(kubectl: Kubectl, arguments: Json) -> Plan:
@@ -105,14 +105,14 @@ def _logs(kubectl: Kubectl, arguments: Json) -> Plan:
         words.append(f"--since={duration(arguments['since'])}s")
     if arguments.get("previous"):
         words.append("--previous")
-    return _read(kubectl, words, Lines(limit, contains, keep="last"))
+    return plan_read(kubectl, words, Lines(limit, contains, keep="last"))
 
 
 def _filters(arguments: Json) -> tuple[int, str]:
     return arguments.get("limit", _DEFAULT_LINES), arguments.get("contains", "")
 
 
-def _read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Plan:
+def plan_read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Plan:
     async def run() -> Outcome:
         return (await kubectl.run(words, output)).outcome("read")
 

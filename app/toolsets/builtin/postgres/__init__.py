@@ -37,4 +37,6 @@ async def open_toolset(config: PostgresConfig) -> AsyncIterator[Toolset]:
         view("sizes", "List the largest tables, with dead rows, scans and last vacuum.", views.SIZES),
     ]
     instructions = _GUIDANCE.format(seconds=config.statement_timeout_seconds, rows=config.max_rows)
-    yield Operations("postgres", config, operations, instructions=instructions, definition=reader.address)
+    yield Operations(
+        "postgres", config, operations, instructions=instructions, definition=reader.address, probe=plan("SELECT 1")
+    )

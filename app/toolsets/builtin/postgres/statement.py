@@ -20,9 +20,11 @@ _HARMLESS_VOLATILE = re.compile(
     r"|pg_partition_(tree|ancestors)|pg_sequence_last_value|pg_ls_waldir|pg_notification_queue_usage"
     r"|pg_stat_statements(_info)?|pgstat(tuple|tuple_approx|index)"
 )
+# The three named here are marked stable, but run SQL that they are given as text.
 VOLATILE_FUNCTIONS_NAMED = """
 SELECT DISTINCT proname FROM pg_catalog.pg_proc
-WHERE provolatile = 'v' AND prorettype <> 'trigger'::regtype AND NOT 'internal'::regtype = ANY (proargtypes)
+WHERE (provolatile = 'v' OR proname ~ '^(crosstab|connectby|xpath_table)')
+  AND prorettype <> 'trigger'::regtype AND NOT 'internal'::regtype = ANY (proargtypes)
   AND strpos(lower($1::text COLLATE "C"), lower(replace(proname, '"', '""') COLLATE "C")) > 0
 """
 

@@ -30,8 +30,10 @@ def reads_files(listing: str, at_most: int | None = None) -> Check:
 
     def check(words: Sequence[str], files: Files) -> None:
         names = flags.parse(words).operands
-        require_operands(names, ".*", at_most)
-        files.require_readable(names)
+        # BSD's programs take all that follows the first operand for operands, flags and their values too.
+        following = list(words[words.index(names[0]) :]) if names else []
+        require_operands(names if at_most is None else following, ".*", at_most)
+        files.require_readable([*names, *(word for word in following if files.resolve(word).is_file())])
 
     return check
 

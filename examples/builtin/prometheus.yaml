@@ -1,0 +1,3 @@
+toolsets:
+  prometheus:
+    url: "{{ env.PROMETHEUS_URL }}"

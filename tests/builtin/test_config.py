@@ -1,0 +1,30 @@
+import pytest
+from pydantic import ValidationError
+
+from app.config.builtin import BUILTIN_CONFIGS
+
+
+@pytest.mark.parametrize("name", BUILTIN_CONFIGS)
+def test_a_toolset_that_is_off_needs_no_other_key(name):
+    assert not BUILTIN_CONFIGS[name](enabled=False).enabled
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "cause"),
+    [
+        ("prometheus", {}, "`url` is required"),
+        ("prometheus", {"url": "http://me:hunter2@127.0.0.1"}, "not in the URL"),
+        ("loki", {"url": "http://127.0.0.1", "password": "hunter2"}, "needs `username`"),
+        ("loki", {"url": "http://127.0.0.1", "token": "hunter2", "username": "me"}, "not both"),
+        ("loki", {"url": "http://127.0.0.1", "token": "hunter2\nX-Other: 1"}, "line break"),
+        ("postgres", {"url": "mysql://me:hunter2@127.0.0.1"}, "must start with postgres"),
+        ("postgres", {"url": "postgres://me:hunter2@[::1/shop"}, "not a valid URL"),
+        ("web", {"enabled": True}, "`allowed_hosts` is required"),
+        ("web", {"allowed_hosts": ["https://example.com"]}, "with no scheme"),
+        ("web", {"allowed_hosts": ["*"]}, "give a host"),
+    ],
+)
+def test_a_bad_config_names_the_cause_but_no_secret(name, keys, cause):
+    with pytest.raises(ValidationError, match=cause) as refused:
+        BUILTIN_CONFIGS[name](**keys)
+    assert "hunter2" not in str(refused.value)

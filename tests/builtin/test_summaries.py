@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.tools.tool import InvalidArguments
+from app.toolsets.builtin.lines import Lines
+from app.toolsets.builtin.series import downsample
+from app.toolsets.builtin.times import iso, moment
+
+NOW = 1_772_359_200
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds_ago"),
+    [
+        ("now", 0),
+        ("-90s", 90),
+        ("now-1h30m", 5_400),
+        ("2d ago", 172_800),
+        ("1772359100", 100),
+        ("2026-03-01 09:00", 3_600),
+        ("2026-03-01T10:59:59.000000001+01:00", 1),
+    ],
+)
+def test_times(written, seconds_ago):
+    assert moment(written, NOW) == NOW - seconds_ago
+
+
+@given(st.text() | st.from_regex(r"\d{1,12}[smhdw]?", fullmatch=True) | st.datetimes().map(str))
+def test_any_text_is_a_printable_time_or_a_clear_error(written):
+    try:
+        assert iso(moment(written, NOW)).endswith("Z")
+    except InvalidArguments as error:
+        assert repr(written) in str(error)
+
+
+@given(st.lists(st.floats(), max_size=100), st.integers(3, 30))
+def test_downsampling_keeps_real_points_in_order_with_both_ends(values, count):
+    points = list(enumerate(values))
+    times = [at for at, _ in downsample(points, count, 0)]
+    assert times == sorted(set(times)) and len(times) == min(count, len(points))
+    assert not points or (times[0], times[-1]) == (0, len(points) - 1)
+
+
+@given(st.lists(st.text("aÉé ", min_size=1), max_size=8), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
+def test_lines_are_filtered_alike_however_they_arrive(lines, ending, size):
+    kept, data = Lines(3, "é", keep="last"), ending.join(lines).encode()
+    for start in range(0, len(data), size):
+        kept.feed(data[start : start + size])
+    matching = [line for line in lines if "é" in line.lower()]
+    shown = kept.text().splitlines()
+    assert shown[:3] == matching[-3:] and len(shown) == min(len(matching), 4)
