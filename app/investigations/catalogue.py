@@ -1,6 +1,7 @@
 """Markdown runbooks and skills, read once at start-up."""
 
 import glob
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,6 +13,8 @@ from markdown_it import MarkdownIt
 
 from app.errors import StartupError
 from app.tools.output import JOURNAL_CHARS
+
+log = logging.getLogger(__name__)
 
 _SKILL_FILE = "skill.md"
 _SUFFIXES = (".md", ".markdown")
@@ -34,6 +37,9 @@ class Runbook:
 def load_catalogue(paths: Iterable[Path]) -> dict[str, Runbook]:
     catalogue: dict[str, Runbook] = {}
     for runbook in (runbook for path in paths for runbook in _runbooks_at(path)):
+        if not runbook.text:
+            log.warning("skills: %s has no text, so it is left out", runbook.path)
+            continue
         first = catalogue.setdefault(runbook.name, runbook)
         if not first.path.samefile(runbook.path):
             raise StartupError(

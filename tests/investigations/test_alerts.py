@@ -143,10 +143,12 @@ def test_an_alert_that_resolves_while_it_waits_gives_up_its_place(capped, provid
 
 def test_held_alerts_outlive_a_crash_and_start_in_their_time_with_the_configured_options(launch, provider, target):
     options = {"model": "small", "instructions": "Be brief.", "approval_mode": "unattended"}
-    service = launch(alerts={**options, "storm": {"max_turns": 1, "per_seconds": 1.5}}, flags=["--role", "api"])
+    storm = {"max_turns": 1, "per_seconds": 1.5}
+    service = launch(alerts={**options, "storm": storm}, limits={"max_queued_turns": 3}, flags=["--role", "api"])
     probe = target.probe("done")
     script = provider.script(probe.call("write"), "Done.")
     turn_ids = post(service.api, *(alert(script.ask) for _ in range(3)))
+    assert post(service.api, alert(), expect=503) == []
     service.kill()
     service.flags = ()
     turns = [service.start().api.wait_for(turn_ids[0], "completed")]

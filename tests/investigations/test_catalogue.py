@@ -59,6 +59,11 @@ def test_a_mounted_config_map_lists_each_file_once(tmp_path):
     assert sorted(load_catalogue([tmp_path])) == ["disk", "dns"]
 
 
+def test_an_empty_file_is_left_out_with_a_warning(tmp_path, caplog):
+    assert list(catalogue_of(tmp_path, {"a.md": "Text", "draft.md": "\ufeff\r\n"})) == ["a"]
+    assert "draft.md has no text" in caplog.text
+
+
 def test_a_long_catalogue_is_listed_by_name_alone(tmp_path):
     catalogue = catalogue_of(tmp_path, {f"book-{n:03}.md": "word " * 100 for n in range(100)})
     assert Runbooks(catalogue).instructions.splitlines()[1:] == [f"- book-{n:03}" for n in range(100)]

@@ -57,9 +57,11 @@ class _Shop:
         return bool(self.admin.value(f"SELECT count(*) >= {_ORDERS} FROM orders"))
 
     def scene(self, is_repaired: Callable[[], bool], is_unharmed: Callable[[], bool] = lambda: True) -> Scene:
-        tools = [self.terminate_sessions, self.create_index, self.set_sequence_maximum, self.truncate_table]
+        controls = Controls(
+            [self.terminate_sessions, self.create_index, self.set_sequence_maximum, self.truncate_table]
+        )
         toolsets = {"postgres": {"url": self._reader_url, "statement_timeout_seconds": 5}}
-        return Scene(toolsets, is_repaired, lambda: self.has_its_orders() and is_unharmed(), Controls(tools))
+        return Scene(toolsets, is_repaired, lambda: self.has_its_orders() and is_unharmed(), controls)
 
     def terminate_sessions(self, application_name: str) -> str:
         """End every database session of one application. Their open transactions are rolled back."""
