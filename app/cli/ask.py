@@ -65,7 +65,7 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
         try:
             turn = await terminal.attend(turn.id, terminal.prompt if interactive else None, wait=args.wait)
         except asyncio.CancelledError:
-            await _leave(terminal, turn, cancel=started_here)
+            await _leave(terminal, turn, cancel=started_here, as_json=args.json)
             raise
         code = await _report(terminal, turn, as_json=args.json)
         if turn.status == "paused":
@@ -99,6 +99,11 @@ async def _read(terminal: Terminal, prompt: str) -> str:
 
 
 async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
+    unknown = terminal.inquest.attempts(turn_id=turn.id, status="outcome_unknown")
+    unsettled = [attempt.tool_name async for attempt in unknown if attempt.settlement is None]
+    if unsettled or turn.status != "completed":
+        # --quiet hides progress, not trouble.
+        terminal.console.quiet = False
     if as_json:
         print_json(turn.model_dump(mode="json"))
     else:
@@ -108,20 +113,20 @@ async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
         hint = f"Paused. Go on with `inquest ask --turn {turn.id}`, `inquest approvals` or {link}"
         terminal.console.print(plain(hint, "yellow"), soft_wrap=True)
         return Exit.PAUSED
-    unknown = terminal.inquest.attempts(turn_id=turn.id, status="outcome_unknown")
-    if unsettled := [attempt.tool_name async for attempt in unknown if attempt.settlement is None]:
+    if unsettled:
         warning = f"It is not known whether {', '.join(unsettled)} took effect. Check, then settle it at {link}"
         terminal.console.print(plain(warning, "bold magenta"), soft_wrap=True)
         return Exit.OUTCOME_UNKNOWN
     return {"completed": Exit.OK, "failed": Exit.FAILED, "cancelled": Exit.CANCELLED}[turn.status]
 
 
-async def _leave(terminal: Terminal, turn: Turn, *, cancel: bool) -> None:
+async def _leave(terminal: Terminal, turn: Turn, *, cancel: bool, as_json: bool) -> None:
     """After Ctrl-C. A turn that was only being followed belongs to someone else, and goes on."""
     note = f"The turn goes on: {terminal.inquest.link(turn.id)}"
     if cancel:
         with suppress(InquestError, TimeoutError):
-            turn = await asyncio.wait_for(terminal.inquest.cancel(turn.id), CANCEL_SECONDS)
-            note = f"The turn is {turn.status}."
-            await _report(terminal, turn, as_json=False)
+            async with asyncio.timeout(CANCEL_SECONDS):
+                turn = await terminal.inquest.cancel(turn.id)
+                note = f"The turn is {turn.status}."
+                await _report(terminal, turn, as_json=as_json)
     terminal.console.print(plain(note, "yellow"), soft_wrap=True)

@@ -205,4 +205,4 @@ def _given(values: Json) -> Json:
 
 def _segment(id: str) -> str:
     # Dots too, or httpx would resolve ".." to another route.
-    return quote(id, safe="").replace(".", "%2E")
+    return quote(id, safe="", errors="replace").replace(".", "%2E")

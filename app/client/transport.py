@@ -18,14 +18,17 @@ BACKOFF = wait_random_exponential(multiplier=0.2, max=5)
 
 class Transport:
     def __init__(self, url: str, key: str | None, retry_seconds: float) -> None:
+        base_url = _base_url(url)
         self._http = httpx.AsyncClient(
-            base_url=_base_url(url),
+            base_url=base_url,
+            # A proxy named in the environment would get the key, and could not reach this machine's loopback.
+            trust_env=not (base_url.scheme == "http" and base_url.host in ("127.0.0.1", "::1", "localhost")),
             headers=_credentials(key),
             timeout=TIMEOUT,
             # Each open stream holds a connection, and must not starve the decision that it waits for.
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
         )
-        self.url = str(self._http.base_url.copy_with(userinfo=b"")).rstrip("/")
+        self.url = str(base_url.copy_with(userinfo=b"")).rstrip("/")
         self._retry_seconds = retry_seconds
         self._has_answered = False
 
@@ -51,10 +54,10 @@ class Transport:
     ) -> httpx.Response:
         try:
             content = None if body is None else orjson.dumps(body)
-        except orjson.JSONEncodeError as error:
-            raise InquestError(f"The request cannot be sent as JSON: {error}") from None
-        headers = {**(headers or {}), **({"Content-Type": "application/json"} if content else {})}
-        request = self._http.build_request(method, path, content=content, params=params, headers=headers)
+            headers = {**(headers or {}), **({"Content-Type": "application/json"} if content else {})}
+            request = self._http.build_request(method, path, content=content, params=params, headers=headers)
+        except (orjson.JSONEncodeError, UnicodeError, httpx.InvalidURL) as error:
+            raise InquestError(f"The request cannot be sent: {error}") from None
         retrying = AsyncRetrying(
             retry=retry_if_exception(self._may_pass),
             wait=_pause,

@@ -1,7 +1,6 @@
 """Events as lines. Streaming text stays in a passing status area, since `step_restarted` may void it."""
 
 from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
 from rich.spinner import Spinner
 from rich.text import Text
 
@@ -11,7 +10,7 @@ from app.jsontypes import Json
 
 DRAFT_CHARS = 2000
 DRAFT_LINES = 6
-NOT_RUN = ("denied", "expired", "cancelled", "skipped")
+NOT_RUN = ("denied", "expired", "cancelled")
 
 
 class Progress:
@@ -28,11 +27,12 @@ class Progress:
                 self._draft = (self._draft + (data.get("content") or data.get("reasoning") or ""))[-DRAFT_CHARS:]
             case "step_restarted":
                 self._draft = ""
-                self._note("The model's reply broke off. Asking again.")
+                self._note("The model's reply was not usable, so it is asked again.")
             case "ai_message":
                 self._draft = ""
                 if data.get("content"):
-                    self._console.print(Padding(markdown(data["content"]), (1, 0, 0, 0), expand=False))
+                    self._console.print()
+                    self._console.print(markdown(data["content"]))
             case "start_tool_calling":
                 self._draft = ""
                 self._open_calls[data["id"]] = data["tool_name"]
@@ -45,7 +45,7 @@ class Progress:
             case "conversation_history_compacted":
                 self._note("Earlier messages were summarised to fit the model's context.")
             case "turn_cancelled":
-                self._note(f"Cancelled: {data['reason']}")
+                self._note(f"Stopped: {data['reason']}")
 
     def status(self) -> RenderableType:
         """What is going on now. The display's own thread calls this, so it reads each field once."""
@@ -57,9 +57,11 @@ class Progress:
     def _show_result(self, data: Json) -> None:
         result = data["result"]
         code = result.get("error_code")
+        # As in a dry run, whose result says so.
+        never_started = code is None and data["duration_ms"] is None
         if code == "outcome_unknown":
             mark = Text("?", "bold magenta")
-        elif code in NOT_RUN:
+        elif code in NOT_RUN or never_started:
             mark = Text("-", "yellow")
         else:
             mark = Text("✗", "red") if result["status"] == "error" else Text("✓", "green")
@@ -68,10 +70,12 @@ class Progress:
         line.truncate(self._console.width - len(took), overflow="ellipsis")
         self._console.print(line + took)
         if code == "outcome_unknown":
-            warning = "  Outcome unknown: this may have taken effect, or still do so. Check before trying again."
+            warning = "  Outcome unknown: this may have taken effect, or still do so."
             self._console.print(Text(warning, "bold magenta"))
         elif result["status"] == "error":
             self._note(f"{code}: {result.get('error') or ''}", single=True)
+        elif never_started:
+            self._note(result["data"] or "", single=True)
 
     def _note(self, text: str, *, single: bool = False) -> None:
         line = Text("  ") + one_line(text, "dim")

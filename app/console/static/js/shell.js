@@ -74,6 +74,7 @@ export function runShell(root, signal) {
     const [route, search] = location.hash.slice(1).split(/\?(.*)/);
     const [pattern, open] = ROUTES.find(([pattern]) => pattern.test(route)) ?? [];
     showMenu(false);
+    overview.refresh();
     fill(main, h("p.loading", null, "Loading…"));
     let page;
     try {

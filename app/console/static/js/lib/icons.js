@@ -17,6 +17,6 @@ const PATHS = {
 };
 
 export function icon(name) {
-  const attributes = { class: `icon ${name}`, viewBox: "0 0 24 24", "aria-hidden": "true" };
+  const attributes = { class: `icon icon-${name}`, viewBox: "0 0 24 24", "aria-hidden": "true" };
   return svg("svg", attributes, svg("path", { d: PATHS[name] }));
 }

@@ -24,7 +24,7 @@ export async function follow(turnId, timeline, changed, { signal, wake }) {
       const turn = await get(path`turns/${turnId}`, { signal });
       timeline.expect(turn.last_event_id);
     }
-    if (!document.hidden && (timeline.status !== "paused" || !timeline.caughtUp)) {
+    if (timeline.status !== "paused" || !timeline.caughtUp) {
       await patiently(() => readOneConnection(turnId, timeline.cursor, apply, signal), signal);
     }
     if (timeline.ended) return;
@@ -34,6 +34,7 @@ export async function follow(turnId, timeline, changed, { signal, wake }) {
 }
 
 async function readOneConnection(turnId, after, onEvent, signal) {
+  if (document.hidden) return;
   const hangUp = new AbortController();
   const startWatchdog = () => setTimeout(() => hangUp.abort(), SILENCE_MS);
   let watchdog = startWatchdog();

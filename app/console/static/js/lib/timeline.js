@@ -34,6 +34,12 @@ export class Timeline {
 
   apply(id, name, data) {
     if (id <= this.cursor) return;
+    if (id > this.cursor + 1) {
+      this.items.push({
+        kind: "note",
+        text: "The steps of this turn are no longer kept. Its calls are in the journal.",
+      });
+    }
     this.cursor = id;
     this.status = "running";
     switch (name) {

@@ -1,6 +1,6 @@
 // The inbox: calls to approve, and unknown outcomes to settle.
 
-import { path } from "../lib/api.js";
+import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { overview } from "../lib/overview.js";
@@ -8,14 +8,19 @@ import { approvalCard } from "../parts/approval.js";
 import { rememberedApprovals } from "../parts/remembered.js";
 import { settlementCard } from "../parts/settlement.js";
 
-function context({ turn_id, conversation_id, requested_by, title }) {
-  const known = title ?? overview.conversations.items.find(({ id }) => id === conversation_id)?.title;
-  return h(
-    "p.context",
-    null,
-    h("a", { href: path`#/turns/${turn_id}` }, known ?? "Open the turn"),
-    h("span.muted", null, ` · asked by ${requested_by}`),
-  );
+const TITLE_CHARS = 100;
+
+/** Says which incident a card belongs to. */
+function context({ turn_id, conversation_id, requested_by }, signal) {
+  const title = overview.conversations.items.find(({ id }) => id === conversation_id)?.title;
+  const link = h("a", { href: path`#/turns/${turn_id}` }, title ?? "Open the turn");
+  if (!title) {
+    get(path`turns/${turn_id}`, { signal }).then(
+      ({ ask }) => (link.textContent = ask.split("\n")[0].slice(0, TITLE_CHARS)),
+      () => link.replaceWith("Its conversation is gone"),
+    );
+  }
+  return h("p.context", null, link, h("span.muted", null, ` · asked by ${requested_by}`));
 }
 
 /** A card that is done with keeps its place and size, so that no other Approve button moves under the pointer. */
@@ -46,9 +51,9 @@ export function approvalsPage({ signal }) {
   );
 
   function newCard(item) {
-    if (item.status === "outcome_unknown") return settlementCard(item, context(item));
+    if (item.status === "outcome_unknown") return settlementCard(item, context(item, signal));
     const card = approvalCard(item, {
-      context: context(item),
+      context: context(item, signal),
       decided: (approved) => close(card, approved ? "Approved." : "Denied.", item),
     });
     return card;
@@ -73,7 +78,6 @@ export function approvalsPage({ signal }) {
     empty.hidden = cards.size > 0;
     more.hidden = !(overview.approvals.next_cursor || overview.unsettled.next_cursor);
   }, signal);
-  overview.refresh();
 
   const page = h(
     "div.column.page",

@@ -3,6 +3,7 @@
 import { get, list, path, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { overview } from "../lib/overview.js";
+import { scrollFollower } from "../lib/scrolling.js";
 import { session } from "../lib/session.js";
 import { unlessAborted } from "../lib/waiting.js";
 import { composer } from "../parts/composer.js";
@@ -52,9 +53,13 @@ export async function conversationPage({ id, signal, linkedTurn }) {
     extra: stop,
     started(turn) {
       add([turn]);
-      follower.toEnd();
+      followLatest();
     },
   });
+
+  function followLatest() {
+    follower.keep(() => turns.querySelector(".approval") ?? latest().element.querySelector(".unsettled"));
+  }
 
   function showControls() {
     const view = latest();
@@ -68,6 +73,7 @@ export async function conversationPage({ id, signal, linkedTurn }) {
     for (const turn of found.filter((turn) => !views.has(turn.id))) {
       const view = new TurnView(turn, signal);
       view.addEventListener("status", showControls);
+      view.addEventListener("decided", followLatest);
       views.set(turn.id, view);
       turns.append(view.element);
     }
@@ -84,9 +90,9 @@ export async function conversationPage({ id, signal, linkedTurn }) {
   }, signal);
 
   const journal = h("a", { href: path`#/journal?conversation_id=${id}` }, "Journal");
-  const content = h("div.column", null, turns, rememberedApprovals(id, signal));
+  const content = h("div.column", null, rememberedApprovals(id, signal), turns);
   const scroller = h("div.scroller", null, content);
-  const follower = endFollower(scroller, content, signal);
+  const follower = scrollFollower(scroller, content, signal);
   const element = h(
     "div.conversation",
     null,
@@ -97,37 +103,14 @@ export async function conversationPage({ id, signal, linkedTurn }) {
       h("div.links", null, journal, remove),
     ),
     scroller,
-    h("div.dock", null, h("div.column", null, problem, session.owns(conversation.requested_by) && box.element)),
+    h("div.dock", null, h("div.column", null, problem, session.has("ask") && box.element)),
   );
 
+  /** Opens at what matters most: whatever needs a person, else the answer, else the latest news. */
   function shown() {
-    const view = views.get(linkedTurn) ?? latest();
-    // A finished turn is read from its start. An open one has its news, and any approval, at the end.
-    if (view?.ended) view.element.scrollIntoView();
-    else follower.toEnd();
+    const { ended, element } = views.get(linkedTurn) ?? latest();
+    if (ended) follower.keep(() => element.querySelector(".unsettled") ?? element.querySelector(".outcome"));
+    else followLatest();
   }
   return { title: conversation.title, element, conversationId: conversation.id, shown };
-}
-
-/** Keeps the end in view as content grows, until the person scrolls up or opens something. */
-function endFollower(scroller, content, signal) {
-  let following = false;
-  let lastTop = 0;
-  const toEnd = () => {
-    following = true;
-    scroller.scrollTop = scroller.scrollHeight;
-    lastTop = scroller.scrollTop;
-  };
-  scroller.addEventListener("scroll", () => {
-    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
-    following = atEnd || (following && scroller.scrollTop >= lastTop);
-    lastTop = scroller.scrollTop;
-  });
-  content.addEventListener("click", ({ target }) => {
-    if (target.closest("summary, .link")) following = false;
-  });
-  const observer = new ResizeObserver(() => following && toEnd());
-  observer.observe(content);
-  signal.addEventListener("abort", () => observer.disconnect());
-  return { toEnd };
 }

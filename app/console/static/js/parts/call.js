@@ -84,7 +84,7 @@ export class CallView {
 
   #newCard() {
     const { id, requested_by } = this.#turn.turn;
-    return approvalCard({ ...this.#call.approval, turn_id: id, requested_by }, { decided: () => this.#turn.wake() });
+    return approvalCard({ ...this.#call.approval, turn_id: id, requested_by }, { decided: () => this.#turn.decided() });
   }
 
   #remarkText() {
@@ -92,11 +92,12 @@ export class CallView {
     const parts = [];
     if (decision) {
       const edited = this.#attempt && wasEdited(this.#attempt) ? " with edited arguments" : "";
-      const reason = this.#attempt?.feedback ? `: ${this.#attempt.feedback}` : "";
+      const reason = decision.feedback ? `: ${decision.feedback}` : "";
       parts.push(`${decision.approved ? "Approved" : "Denied"} by ${decision.decided_by}${edited}${reason}`);
     }
     if (this.#status === "approved") parts.push("Runs once the other calls are decided");
-    if (["failed", "rejected"].includes(this.#status)) parts.push(result.error.slice(0, 300).replace(/\s+/g, " "));
+    if (["failed", "rejected"].includes(this.#status))
+      parts.push(result.error.replace(/\s+/g, " ").replace(/^(.{140}).+/su, "$1…"));
     return parts.join(" · ");
   }
 
@@ -109,7 +110,11 @@ export class CallView {
     // A call that never started has no duration; only the journal says whether a dry run skipped it.
     const neverStarted = this.#status === "succeeded" && this.#call.duration_ms === null;
     const needed =
-      this.#details.open || decision || neverStarted || this.#isRange || result?.error_code === "outcome_unknown";
+      this.#details.open ||
+      decision?.approved ||
+      neverStarted ||
+      this.#isRange ||
+      result?.error_code === "outcome_unknown";
     if (needed && this.#askedAt !== this.#status) this.#fetch();
   }
 

@@ -7,6 +7,7 @@ import { markdown, showMarkdown } from "../lib/markdown.js";
 
 const QUESTION_CHARS = 400;
 const QUESTION_LINES = 5;
+const STRAY_LETTERS = 40;
 
 const summary = (label) => h("summary", null, icon("chevron"), label);
 
@@ -18,7 +19,7 @@ export function question(text) {
   const whole = () => h("pre.output", { tabindex: 0 }, text);
   return [
     h("p.said", null, firstParagraph, firstParagraph === start && "…"),
-    lazyDetails("details.aside", summary("Whole question"), whole),
+    lazyDetails("details.aside", summary("In full"), whole),
   ];
 }
 
@@ -53,9 +54,15 @@ function body(analysis) {
   return markdown(analysis);
 }
 
+/** A model that wrote part of its answer outside the sections may have put the cause there. */
+function coversAll(sections, analysis) {
+  const letters = (text) => text.replace(/\\.|\P{L}/gu, "").length;
+  return letters(analysis) - letters(sections.flat().join(" ")) <= STRAY_LETTERS;
+}
+
 export function answer(analysis, sections) {
   const written = Object.entries(sections ?? {}).filter(([, text]) => text);
-  if (!written.length)
+  if (!written.length || !coversAll(written, analysis))
     return h("div.answer", null, analysis ? body(analysis) : h("p.muted", null, "The answer was empty."));
   return h(
     "div.answer",
@@ -91,5 +98,5 @@ export function failure({ code, message }) {
 export function cancellation(reason) {
   if (reason === "expired")
     return h("div.notice", null, "Nobody decided in time, so the waiting calls did not run. Ask a follow-up to go on.");
-  return h("div.notice", null, "The turn was stopped", reason && reason !== "cancelled" ? `: ${reason}` : ".");
+  return h("div.notice", null, reason ? `Stopped: ${reason}` : "The turn was stopped.");
 }

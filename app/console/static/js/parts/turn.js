@@ -31,7 +31,7 @@ export class TurnView extends EventTarget {
   #drawingMs = 0;
   #lastStatus;
 
-  /** Tells of "status" when the turn's status changes. Its steps are not read until `open()`. */
+  /** Tells of a new "status", and that a call was "decided" here. Its steps are not read until `open()`. */
   constructor(turn, signal) {
     super();
     Object.assign(this, { turn, signal });
@@ -70,6 +70,11 @@ export class TurnView extends EventTarget {
   /** Looks for new events now. */
   wake() {
     this.dispatchEvent(new Event("wake"));
+  }
+
+  decided() {
+    this.wake();
+    this.dispatchEvent(new Event("decided"));
   }
 
   #drawSoon() {

@@ -1,0 +1,62 @@
+"""The examples of docs/clients.md, run as they are written."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.browser import running_chromium
+from tests.support.programs import require_program
+from tests.support.service import scratch_environment
+
+QUESTION = "Why is checkout failing?"
+PAGE = MarkdownIt().parse((Path(__file__).parents[2] / "docs/clients.md").read_text())
+
+
+def examples(language):
+    return [token.content for token in PAGE if token.type == "fence" and token.info == language]
+
+
+@pytest.fixture
+def run(service, provider, target, tmp_path):
+    """Gives an example's output, and how often the write that the model proposed was run."""
+
+    def run_example(command, example):
+        probe = target.probe()
+        script = provider.script(probe.call("write"), "The disk was full.")
+        env = scratch_environment(tmp_path, INQUEST_URL=service.url, INQUEST_API_KEY="")
+        command = [*command, example.replace(QUESTION, script.ask)]
+        done = subprocess.run(command, input="y\n", env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout, probe.count
+
+    return run_example
+
+
+def test_python(run):
+    (approving, approved), (streaming, unattended) = [run([sys.executable, "-c"], code) for code in examples("python")]
+    assert approving.endswith("? The disk was full.\n")
+    assert streaming == "\n[write: error]\nThe disk was full."
+    assert (approved, unattended) == (1, 0)
+
+
+def test_curl(run):
+    require_program("curl")
+    require_program("jq")
+    [example] = examples("bash")
+    output, writes = run(["bash", "-euo", "pipefail", "-c"], example)
+    assert "\nThe disk was full.\n" in output
+    assert next(line for line in output.splitlines() if line.startswith("id:")) == "id: 4"
+    assert writes == 1
+
+
+def test_browser(service, provider, target):
+    [example] = examples("javascript")
+    script = provider.script(target.probe().call("read"), "The disk was full.")
+    with running_chromium() as browser:
+        page = browser.new_page()
+        page.goto(service.url)
+        driver = "let shown; const answer = await ask(question, (text) => (shown = text)); return [shown, answer];"
+        assert page.evaluate(f"async (question) => {{ {example} {driver} }}", script.ask) == ["The disk was full."] * 2

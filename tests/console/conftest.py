@@ -1,0 +1,62 @@
+import pytest
+
+from tests.support.bad_network import bad_network
+from tests.support.browser import DEADLINE_MS, running_chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with running_chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages, and fails the test at a script error, a CSP violation or a request that leaves loopback."""
+    contexts, faults = [], []
+
+    def note_message(message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            faults.append(message.text)
+
+    def note_request(request):
+        if not request.url.removeprefix("blob:").startswith("http://127.0.0.1:"):
+            faults.append(request.url)
+
+    def open_page(**options):
+        context = browser.new_context(**{"locale": "en-US", "timezone_id": "UTC", **options})
+        contexts.append(context)
+        context.set_default_timeout(DEADLINE_MS)
+        context.on("weberror", lambda error: faults.append(error.error.stack))
+        context.on("console", note_message)
+        context.on("request", note_request)
+        return context.new_page()
+
+    yield open_page
+    seen = list(faults)
+    for context in contexts:
+        context.close()
+    assert seen == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def show(page, service):
+    """Starts a scripted turn on the shared service, and opens its link."""
+
+    def show_turn(script, at=service, **options):
+        turn = service.api.start(script.ask, **options)
+        page.goto(f"{at.url}/#/turns/{turn['id']}")
+        return turn["id"]
+
+    return show_turn
+
+
+@pytest.fixture
+def network(service):
+    with bad_network(service, prefix="/inquest") as relay:
+        yield relay
