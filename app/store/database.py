@@ -1,4 +1,4 @@
-"""The connection pool. A statement commits by itself unless it is inside `transaction`."""
+"""The connection pools. A statement commits by itself unless it is inside `transaction`."""
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
@@ -22,6 +22,11 @@ CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 30
 # A process frozen inside a transaction must lose its row locks, or they would block a takeover for good.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'"
+# The loop's statements all go by index. Planning them costs more than running them, and a plan that was made while a
+# table was empty must not scan it once it has grown.
+_PLAN_ONCE = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "jit": "off"}
+# The best index for a list depends on how rare the values of its filters are.
+_PLAN_EACH = {"plan_cache_mode": "force_custom_plan", "jit": "off"}
 # SQLSTATE classes: connection, read-only standby, login, missing database, deadlock, resources, shutdown, I/O.
 _PASSING_STATES = ("08", "25", "28", "3D", "40", "53", "57", "58")
 
@@ -36,9 +41,18 @@ class Fetcher(Protocol):
     async def fetch(self, query: str, /, *arguments: object) -> list[asyncpg.Record]: ...
 
 
-def new_engine(dsn: str, *, behind_pooler: bool, timeout: float | None = None, **options: Any) -> AsyncEngine:
+def new_engine(
+    dsn: str,
+    *,
+    behind_pooler: bool,
+    timeout: float | None = None,
+    planning: dict[str, str] | None = None,
+    **options: Any,
+) -> AsyncEngine:
     connect: dict[str, Any] = {"dsn": dsn, "timeout": CONNECT_SECONDS, "command_timeout": timeout}
-    if behind_pooler:
+    if not behind_pooler:
+        connect["server_settings"] = planning
+    else:
         # A named statement would be looked for on a server connection that never prepared it.
         connect |= {"statement_cache_size": 0, "prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
     return create_async_engine(
@@ -56,17 +70,9 @@ class Database:
         self.dsn = dsn
         self.behind_pooler = behind_pooler
         self._steady_since = time.monotonic() - uptime_seconds
-        self._engine = new_engine(
-            dsn,
-            behind_pooler=behind_pooler,
-            timeout=_STATEMENT_SECONDS,
-            isolation_level="AUTOCOMMIT",
-            pool_size=pool_size,
-            max_overflow=0,
-            pool_reset_on_return=None,
-            pool_use_lifo=True,
-        )
-        event.listen(self._engine.sync_engine, "checkout", _refuse_closed)
+        # Two pools, so that slow lists and exports cannot keep commits and heartbeats waiting.
+        self._loop_engine = self._new_pool(pool_size - pool_size // 2, _PLAN_ONCE)
+        self._query_engine = self._new_pool(max(pool_size // 2, 1), _PLAN_EACH)
 
     @property
     def steady_seconds(self) -> float:
@@ -78,7 +84,7 @@ class Database:
 
     async def run(self, statement: Executable) -> Sequence[RowMapping]:
         with self._outages():
-            async with self._engine.connect() as connection:
+            async with self._query_engine.connect() as connection:
                 result = await connection.execute(statement)
                 return result.mappings().all() if result.returns_rows else ()
 
@@ -100,12 +106,28 @@ class Database:
                 raise
 
     async def close(self) -> None:
-        await self._engine.dispose()
+        await self._loop_engine.dispose()
+        await self._query_engine.dispose()
+
+    def _new_pool(self, size: int, planning: dict[str, str]) -> AsyncEngine:
+        engine = new_engine(
+            self.dsn,
+            behind_pooler=self.behind_pooler,
+            timeout=_STATEMENT_SECONDS,
+            planning=planning,
+            isolation_level="AUTOCOMMIT",
+            pool_size=size,
+            max_overflow=0,
+            pool_reset_on_return=None,
+            pool_use_lifo=True,
+        )
+        event.listen(engine.sync_engine, "checkout", _refuse_closed)
+        return engine
 
     @asynccontextmanager
     async def _driver(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
         with self._outages():
-            pooled = await self._engine.raw_connection()
+            pooled = await self._loop_engine.raw_connection()
             connection: Any = pooled.driver_connection
             try:
                 yield connection
