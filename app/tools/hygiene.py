@@ -24,10 +24,14 @@ def clean(text: str) -> str:
     """Drops escape sequences and every control code but tab and newline. Any line ending becomes a newline."""
     if _CONTROL.search(text):
         text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-        # Joining a surrogate pair can make a tag character, so it comes first.
-        return _CONTROL.sub("", storable(text))
-    mended = storable(text)
-    return text if mended == text else _CONTROL.sub("", mended)
+    elif text.isascii():
+        return text
+    return drop_controls(text)
+
+
+def drop_controls(text: str) -> str:
+    # Joining a surrogate pair can make a tag character, so it comes first.
+    return _CONTROL.sub("", storable(text))
 
 
 def make_visible(text: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from app.tools.credential_shapes import Span, credentials_in
-from app.tools.hygiene import CUT, clean, shorten
+from app.tools.hygiene import CUT, clean, drop_controls, shorten
 from app.tools.output import JOURNAL_CHARS
-from app.tools.secret_forms import Form, forms_of
+from app.tools.secret_forms import SHORTEST_HALF, Form, forms_of
 
 REDACTED = "[REDACTED]"
 
@@ -19,6 +19,7 @@ _WRAPPED_BLOCK = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{60,}+\n[ \t]*+)
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._forms: list[Form] = [form for secret in sorted(secrets) for form in forms_of(secret)]
+        self._all_forms = " ".join(form.text for form in self._forms)
 
     def result(self, text: str) -> str:
         """Clean, without configured secrets or credential shapes, and no longer than the journal takes."""
@@ -48,21 +49,22 @@ class Redactor:
         if cleaned == text or not self._forms:
             return cleaned
         # An escape sequence could swallow a secret's first character, and leave the rest unrecognised.
-        text = self.hide(text)
-        # A carriage return would become a newline, and keep the two parts of a secret apart.
-        if "\r" in text and self._secrets_in(joined := clean(text.replace("\r", ""))):
-            return joined
-        return clean(text)
+        pieces = self.hide(text).split(REDACTED)
+        cleaned, bare = (REDACTED.join(map(tidy, pieces)) for tidy in (clean, drop_controls))
+        # So could a stray ESC inside one; and a carriage return would become a newline that keeps its parts apart.
+        return bare if len(self._secrets_in(bare)) > len(self._secrets_in(cleaned)) else cleaned
 
     def _secrets_in(self, text: str) -> list[Span]:
         return [span for form in self._forms if form.needle in text for span in form.spans(text)]
 
     def _halves_in(self, text: str) -> Iterator[Span]:
         """What a cut left of a secret, on either side of its mark."""
-        if " omitted ...]" in text:
-            for cut in CUT.finditer(text):
+        for cut in CUT.finditer(text) if " omitted ...]" in text else ():
+            start, end = cut.span()
+            edges = text[max(0, start - SHORTEST_HALF) : start], text[end : end + SHORTEST_HALF]
+            if any(edge in self._all_forms for edge in edges):
                 for form in self._forms:
-                    yield from form.halves(text, *cut.span())
+                    yield from form.halves(text, start, end)
 
     def _wrapped_in(self, text: str) -> Iterator[Span]:
         if _ENDS_A_WRAPPED_LINE.search(text):

@@ -13,7 +13,7 @@ from app.tools.hygiene import clean
 
 # Stock passwords and stand-in keys, which are also everyday words in logs.
 _STOCK_WORDS = frozenset({"password", "postgres", "changeme", "rabbitmq", "prometheus", "placeholder"})
-_SHORTEST_HALF = 4
+SHORTEST_HALF = 4
 _PLAIN_RUN = re.compile(r"[A-Za-z0-9]+")
 # How a credential is introduced: `Bearer `, `password=`, `"api_key": "`, `://user:`.
 _LABEL = r"""(?:(?i:bearer|token|key|password|passwd|secret)[\\"']{0,3}[:= ] ?[\\"']{0,3}|://[^\s:/@]{0,64}:)"""
@@ -102,8 +102,8 @@ def _spellings(char: str) -> str:
 
 def _overlap(left: str, right: str) -> int:
     """The length of the longest end of `left` with which `right` begins, if it is long enough to matter."""
-    seed = right[:_SHORTEST_HALF]
-    at = left.find(seed) if len(seed) == _SHORTEST_HALF else -1
+    seed = right[:SHORTEST_HALF]
+    at = left.find(seed) if len(seed) == SHORTEST_HALF else -1
     while at >= 0 and not right.startswith(left[at:]):
         at = left.find(seed, at + 1)
     return len(left) - at if at >= 0 else 0
