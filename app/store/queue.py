@@ -64,6 +64,7 @@ class Queue(Queries):
         self._takeover_after = takeover_after
         self._free_turn_slots = free_turn_slots
         self._next_look = 0.0
+        self._looked_at = time.monotonic()
 
     def wake(self) -> None:
         if self._next_look:
@@ -87,6 +88,7 @@ class Queue(Queries):
             batch_size = min(batch_size, slots)
         else:
             entrypoints = {name: limits for name, limits in entrypoints.items() if name != TURN_JOB}
+        self._notice_stall()
         # After an outage every heartbeat looks stale. Healthy workers get one period to send theirs.
         steady = self._database.steady_seconds >= self._takeover_after.total_seconds()
         stale_after = self._takeover_after if steady else _NEVER_STALE
@@ -94,9 +96,19 @@ class Queue(Queries):
             jobs = await super().dequeue(batch_size, entrypoints, queue_manager_id, None, stale_after)
         except DatabaseUnavailable:
             return []
+        if self._notice_stall() and steady:
+            # Healthy workers may have these jobs. Those that nobody has will go stale again.
+            return []
         if len(jobs) == batch_size:
             self._next_look = 0
         return jobs
+
+    def _notice_stall(self) -> bool:
+        """A long gap between two looks is an outage without an error: a failover, a paused pooler, a hung disk."""
+        gap, self._looked_at = time.monotonic() - self._looked_at, time.monotonic()
+        if stalled := gap > (POLL * 1.5 + self._takeover_after / 2).total_seconds():
+            self._database.note_break()
+        return stalled
 
     # These three only shorten a poll that is short already, at three statements a job.
 
