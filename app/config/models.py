@@ -1,4 +1,5 @@
 import os
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -18,11 +19,11 @@ from app.config.policy import Seconds
 
 TransportName = Literal["direct", "responses", "litellm"]
 
-# A provider, its usual key variable, and the model that this variable alone chooses.
+# The ids of a provider's models, its usual key variable, and the model that this variable alone chooses.
 _PROVIDERS = (
-    ("openai", "OPENAI_API_KEY", "openai/gpt-5.5"),
-    ("anthropic", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
-    ("gemini", "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
+    (r"openai/|gpt-|o\d", "OPENAI_API_KEY", "openai/gpt-5.5"),
+    ("anthropic/|claude-", "ANTHROPIC_API_KEY", "anthropic/claude-sonnet-5-5"),
+    ("gemini/", "GEMINI_API_KEY", "gemini/gemini-3.8-flash"),
 )
 # These may stand beside `model`, as they do in LiteLLM's model lists.
 _COMMON_SETTINGS = ("temperature", "top_p", "seed", "reasoning_effort", "thinking", "api_version", "extra_body")
@@ -30,6 +31,7 @@ _RESERVED_SETTINGS = {
     **dict.fromkeys(("model", "messages", "stream", "n"), "Inquest sets it"),
     **dict.fromkeys(("tools", "tool_choice", "response_format"), "each turn sets it"),
     **dict.fromkeys(("max_tokens", "max_completion_tokens"), "use max_output_tokens"),
+    **dict.fromkeys(("api_base", "api_key", "extra_headers"), "put it beside model"),
     "num_ctx": "use context_window",
     "drop_params": "it can silently drop the tools; name what to drop in additional_drop_params",
 }
@@ -46,9 +48,12 @@ def _http_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be an http:// or https:// URL")
+    if parts.username or parts.password:
+        raise ValueError("must hold no credentials; use api_key or extra_headers")
     return url
 
 
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 _HeaderValue = Annotated[str, AfterValidator(_header_safe)]
 _Key = Annotated[SecretStr, AfterValidator(lambda key: SecretStr(_header_safe(key.get_secret_value())))]
 
@@ -66,7 +71,7 @@ class ModelConfig(Section):
     model: str = Field(min_length=1)
     api_base: Annotated[str, AfterValidator(_http_url)] | None = None
     api_key: _Key | None = None
-    extra_headers: dict[str, _HeaderValue] = Field(default_factory=dict)
+    extra_headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
     transport: TransportName | None = None
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
@@ -74,7 +79,7 @@ class ModelConfig(Section):
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     fallbacks: tuple[str, ...] = ()
     max_retries: int = Field(5, ge=0, le=100)
-    stall_timeout_seconds: Seconds = 180
+    stall_timeout_seconds: Seconds = 300
     # None decides each of these three by what is known of the model.
     strict_tools: bool | None = None
     structured_output: bool | None = None
@@ -93,17 +98,19 @@ class ModelConfig(Section):
     def _take_usual_key(cls, given: Any) -> Any:
         """Read here rather than by a transport, so that the key is among the config's secrets."""
         if isinstance(given, dict) and given.get("api_key") is None:
-            for provider, variable, _ in _PROVIDERS:
-                if str(given.get("model")).startswith(f"{provider}/") and os.environ.get(variable):
+            for ids, variable, _ in _PROVIDERS:
+                if re.match(ids, str(given.get("model"))) and os.environ.get(variable):
                     return given | {"api_key": os.environ[variable]}
         return given
 
     @field_validator("settings")
     @classmethod
-    def _nothing_reserved(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    def _usable_settings(cls, settings: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for key, advice in _RESERVED_SETTINGS.items():
             if key in settings:
                 raise ValueError(f"{key} cannot be set here: {advice}")
+        if not isinstance(settings.get("extra_body") or {}, dict):
+            raise ValueError("extra_body must be a mapping")
         return settings
 
     @model_validator(mode="after")

@@ -55,7 +55,8 @@ class CallAssembler:
         draft.named_again = bool(draft.pieces) and (draft.named_again or bool(name))
         if text.lstrip().startswith("{") and draft.is_whole():
             before = "".join(draft.pieces)
-            if before == "{}" or (before == text and (call_id or not draft.named_again)):
+            is_same_call = bool(call_id) or not draft.named_again
+            if is_same_call and before in ("{}", text):
                 # A placeholder came first, or the whole call has come again.
                 draft.pieces.clear()
             elif draft.named_again:
@@ -83,7 +84,11 @@ class CallAssembler:
             else:
                 draft = with_id
         elif call_id and name:
-            return at_index if at_index and not at_index.name else None
+            # A new id with a name opens a call, unless the one at its index is plainly unfinished.
+            unfinished = at_index and (not at_index.name or not could_open or not (at_index.id or at_index.pieces))
+            if not at_index or not unfinished:
+                return None
+            draft = at_index
         elif at_index:
             draft = at_index
         elif not last or (index is not None and (could_open or call_id)):

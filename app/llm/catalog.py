@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from importlib.metadata import distribution
+from pathlib import Path
 
 import orjson
 
@@ -12,7 +13,7 @@ _TABLE = "litellm/model_prices_and_context_window_backup.json"
 
 def look_up(model_ids: Iterable[str]) -> dict[str, Json]:
     """Each id's entry, empty for an unknown model."""
-    table = orjson.loads(distribution("litellm").locate_file(_TABLE).read_text("utf-8"))
+    table = orjson.loads(Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes())
     # A copy made after the table is freed pins none of the table's memory.
     wanted = orjson.dumps({model_id: _entry(table, model_id) for model_id in model_ids})
     del table
@@ -21,7 +22,7 @@ def look_up(model_ids: Iterable[str]) -> dict[str, Json]:
 
 
 def _entry(table: dict[str, Json], model_id: str) -> Json:
-    provider, _, name = model_id.partition("/")
+    provider, _, name = model_id.replace("/responses/", "/").partition("/")
     for key in (model_id, f"{provider.removesuffix('_chat')}/{name}", name):
         entry = table.get(key, {})
         entry = table.get(entry.get("alias_of", ""), entry)

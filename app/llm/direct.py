@@ -3,8 +3,8 @@
 import asyncio
 import codecs
 import json
-import os
 from contextlib import suppress
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -21,6 +21,8 @@ _OPENAI = "https://api.openai.com/v1"
 _CONNECT_SECONDS = 30
 _ERROR_BYTES = 64_000
 _END_OF_BODY_SECONDS = 0.25
+# Some servers leave it off their last event.
+_END_OF_EVENT = b"\n\n"
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -35,13 +37,13 @@ def new_session() -> aiohttp.ClientSession:
 class DirectTransport:
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
         config = profile.config
-        base = URL(config.api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or _OPENAI)
+        base = URL(profile.api_base or _OPENAI)
         path = base.path.rstrip("/").removesuffix("/chat/completions")
         self._url = base.with_path(f"{path}/chat/completions", keep_query=True)
         # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
         self._proxy = None if proxy_bypass(base.host or "") else getproxies().get(base.scheme)
         self._session = session
-        self._model = profile.model if profile.provider in ("openai", "ollama_chat") else config.model
+        self._model = profile.model
         self._headers = {"Content-Type": "application/json"}
         if config.api_key:
             self._headers["Authorization"] = f"Bearer {config.api_key.get_secret_value()}"
@@ -52,7 +54,7 @@ class DirectTransport:
 
     async def stream(self, payload: Json, assembler: Assembler) -> None:
         body = {"model": self._model, **payload}
-        body |= body.pop("extra_body", {})
+        body |= body.pop("extra_body", None) or {}
         try:
             async with self._session.post(
                 self._url, data=orjson.dumps(body), headers=self._headers, proxy=self._proxy, allow_redirects=False
@@ -77,11 +79,13 @@ async def _read_events(response: aiohttp.ClientResponse, assembler: Assembler) -
     # httpx-sse's own EventSource would put five async generators in the way of every chunk.
     text, lines, events = codecs.getincrementaldecoder("utf-8-sig")("replace"), SSELineDecoder(), SSEDecoder()
     pending_bytes = 0
-    while data := await response.content.readany():
+    data: bytes | None = None
+    while data != b"":
+        data = await response.content.readany()
         pending_bytes += len(data)
         if pending_bytes > MOST_REPLY_CHARS:
             raise Fault(f"an event is longer than {MOST_REPLY_CHARS} bytes")
-        for line in lines.decode(text.decode(data)):
+        for line in lines.decode(text.decode(data or _END_OF_EVENT)):
             if (event := events.decode(line)) and event.data:
                 if event.data == "[DONE]":
                     await _spare_connection(response)
@@ -108,14 +112,12 @@ async def _read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
         return end.partial
 
 
-def _parse(data: str) -> Json:
-    chunk: Json
+def _parse(data: str) -> Any:
     try:
-        chunk = orjson.loads(data)
+        return orjson.loads(data)
     except orjson.JSONDecodeError:
         try:
             # orjson refuses half a surrogate pair, whose other half may be in the next chunk.
-            chunk = json.loads(data, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits))
+            return json.loads(data, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits))
         except (ValueError, RecursionError):
             raise Fault("the provider sent something that is not JSON", transient=True) from None
-    return chunk

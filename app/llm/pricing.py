@@ -43,5 +43,5 @@ def _known_prices(known: Json, suffix: str) -> Prices:
         "cache_write": "cache_creation_input_token_cost",
     }
     return Prices(
-        **{name: known.get(key + suffix, known[key]) * _MILLION for name, key in keys.items() if key in known}
+        **{name: (known.get(key + suffix) or known[key]) * _MILLION for name, key in keys.items() if key in known}
     )

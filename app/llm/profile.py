@@ -1,5 +1,7 @@
 """One model's config with its blanks filled from what is known of it."""
 
+import os
+import re
 from dataclasses import dataclass
 
 from app.config.models import ModelConfig, TransportName
@@ -9,6 +11,8 @@ from app.llm.pricing import Tariff, tariff_of
 
 OLLAMA = "ollama_chat"
 
+_GPT_VERSION = re.compile(r"gpt-(\d)(?:\.(\d+))?")
+_RESPONSES_ROUTE = "responses/"
 _UNKNOWN_WINDOW = 128_000
 # Ollama sets memory aside for the whole window.
 _UNKNOWN_OLLAMA_WINDOW = 32_768
@@ -23,6 +27,8 @@ class Profile:
     provider: str
     # The provider's own name for the model.
     model: str
+    # None is the provider's own address.
+    api_base: str | None
     context_window: int
     max_output_tokens: int
     # The request field for `max_output_tokens`. None leaves the limit of an unknown model to its provider.
@@ -40,13 +46,24 @@ class Profile:
 
 def resolve(name: str, config: ModelConfig, known: Json) -> Profile:
     provider, model = _split_id(config, known)
-    transport = config.transport or ("direct" if provider == "openai" else "litellm")
+    api_base = config.api_base
+    if provider == "openai":
+        api_base = api_base or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or None
+    transport = config.transport or "litellm"
+    if provider == "openai" and not config.transport:
+        needs_responses = not api_base and _has_tools_only_in_responses(model, config, known)
+        transport = "responses" if needs_responses or model.startswith(_RESPONSES_ROUTE) else "direct"
+    if transport == "responses":
+        model = model.removeprefix(_RESPONSES_ROUTE)
+    if transport == "direct" and provider != "openai" and not api_base:
+        # The default address is OpenAI's, which must not get another provider's key.
+        raise StartupError(f"models.{name}.api_base: transport direct needs it for {config.model}")
     window, output = _limits(name, config, known, provider)
     by_openai = provider in ("openai", "azure")
     output_field = None
     if config.max_output_tokens or "max_output_tokens" in known or provider == OLLAMA:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer one.
-        at_openai = by_openai and (known or not config.api_base)
+        at_openai = by_openai and (known or not api_base)
         output_field = "max_completion_tokens" if at_openai else "max_tokens"
     # Elsewhere a response format is imitated by a forced tool, or leaves the model unable to call one.
     combines_format = by_openai or transport == "direct" or bool(known.get("supports_native_structured_output"))
@@ -56,6 +73,7 @@ def resolve(name: str, config: ModelConfig, known: Json) -> Profile:
         transport=transport,
         provider=provider,
         model=model,
+        api_base=api_base,
         context_window=window,
         max_output_tokens=output,
         output_field=output_field,
@@ -64,6 +82,14 @@ def resolve(name: str, config: ModelConfig, known: Json) -> Profile:
         structured_output=_chosen(config.structured_output, combines_format),
         cache_markers=_chosen(config.cache_markers, "claude" in model and not by_openai and transport == "litellm"),
     )
+
+
+def _has_tools_only_in_responses(model: str, config: ModelConfig, known: Json) -> bool:
+    """From GPT-5.4 on, OpenAI's chat API refuses tools while the model reasons, as it does unasked from 5.6 on."""
+    match = _GPT_VERSION.match(model)
+    version = (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+    effort = config.settings.get("reasoning_effort")
+    return known.get("mode") == "responses" or (effort != "none" and version >= ((5, 4) if effort else (5, 6)))
 
 
 def _chosen(configured: bool | None, default: bool) -> bool:

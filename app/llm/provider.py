@@ -14,6 +14,7 @@ from app.llm.model import Listener, ModelError, Reply, Request
 from app.llm.payload import build_payload
 from app.llm.profile import Profile
 from app.llm.stall import stall_guard
+from app.llm.tokens import request_tokens
 from app.store.encoding import storable
 
 logger = logging.getLogger(__name__)
@@ -44,32 +45,32 @@ class Endpoint:
         await self._transport.prepare()
         # Not remembered for later requests, so that one caller's bad schema changes nothing for the others.
         without: set[Dispensable] = set()
+        payload = build_payload(self.profile, request, without)
         while True:
             try:
-                return await self._retry(request, listener, without)
+                return await self._retrying()(self._call, request, payload, listener, "signed_reasoning" in without)
             except Fault as fault:
-                if fault.blamed <= without:
-                    raise
                 without |= fault.blamed
+                refused, payload = payload, build_payload(self.profile, request, without)
+                if payload == refused:
+                    raise
                 logger.info("%s; asking again without %s", self.describe(fault), ", ".join(sorted(without)))
 
-    async def _retry(self, request: Request, listener: Listener, without: set[Dispensable]) -> Reply:
-        retrying = AsyncRetrying(
+    def _retrying(self) -> AsyncRetrying:
+        return AsyncRetrying(
             retry=retry_if_exception(_is_worth_retrying),
             stop=stop_after_attempt(self.profile.config.max_retries + 1),
             wait=_wait,
             before_sleep=self._log_retry,
             reraise=True,
         )
-        return await retrying(self._call, request, listener, without)
 
-    async def _call(self, request: Request, listener: Listener, without: set[Dispensable]) -> Reply:
-        payload = build_payload(self.profile, request, without)
+    async def _call(self, request: Request, payload: Json, listener: Listener, voids_earlier: bool) -> Reply:
         assembler = Assembler(self.profile, request, listener)
         try:
             async with stall_guard(self.profile.config.stall_timeout_seconds, lambda: assembler.chunks):
                 await self._transport.stream(payload, assembler)
-            return assembler.finish(voids_earlier="signed_reasoning" in without)
+            return assembler.finish(voids_earlier=voids_earlier)
         except Fault:
             if assembler.spoke:
                 listener.restart()
@@ -121,5 +122,8 @@ class ProviderModel:
                 failures.append((fault, endpoint.describe(fault)))
                 # Compacting mends that, and keeps the turn on the model that was chosen.
                 if failures[0][0].code == "context_overflow":
-                    break
+                    raise ModelError("context_overflow", f"{failures[0][1]} ({self._sizes(request)})") from fault
         raise ModelError(failures[0][0].code, "; ".join(reason for _, reason in failures))
+
+    def _sizes(self, request: Request) -> str:
+        return f"about {request_tokens(request)} tokens were sent, and context_window is {self.context_window}"

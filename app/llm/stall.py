@@ -11,6 +11,7 @@ _LOOKS = 4
 async def stall_guard(seconds: float, progress: Callable[[], int]) -> AsyncIterator[None]:
     """Ends the block once `progress` has stood still for `seconds`. It is polled, so a chunk costs no timer."""
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def look(seen: int, idle_looks: int) -> None:
         nonlocal timer

@@ -1,13 +1,14 @@
 """Answers in JSON: checking a `response_format`, asking for it in words, and reading the answer."""
 
 import re
+from contextlib import suppress
 
 import orjson
+from markdown_it import MarkdownIt
 
 from app.jsonschemas import compile_schema, faults
 from app.jsontypes import Json
 
-_FENCED = re.compile(r"^```[a-zA-Z]*[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MOST_FORMAT_BYTES = 200_000
 
@@ -61,5 +62,8 @@ def parse_answer(text: str, response_format: Json) -> str:
 
 def _candidates(text: str) -> list[str]:
     """A model asked in words often fences its JSON, or puts a sentence around it."""
-    fenced = _FENCED.findall(text)[::-1][:5]
-    return [text, *fenced, text[text.find("{") : text.rfind("}") + 1], text[text.find("[") : text.rfind("]") + 1]]
+    with suppress(orjson.JSONDecodeError):
+        orjson.loads(text)
+        return [text]
+    fenced = [token.content for token in MarkdownIt("zero").enable("fence").parse(text) if token.type == "fence"]
+    return [*reversed(fenced), text[text.find("{") : text.rfind("}") + 1], text[text.find("[") : text.rfind("]") + 1]]

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import aiohttp
+import orjson
 
 from app.jsontypes import Json
 from app.llm.assembler import Assembler
@@ -45,7 +46,7 @@ class LiteLLMTransport:
         route = "responses" if profile.transport == "responses" else ""
         self._arguments: Json = {
             "model": "/".join(filter(None, (profile.provider, route, profile.model))),
-            "api_base": config.api_base,
+            "api_base": profile.api_base,
             "api_key": config.api_key and config.api_key.get_secret_value(),
             "shared_session": session,
             "max_retries": 0,
@@ -63,8 +64,10 @@ class LiteLLMTransport:
 
     async def stream(self, payload: Json, assembler: Assembler) -> None:
         litellm = _loading().result()
+        # LiteLLM changes what it is given, and the tools and messages are shared with other requests.
+        arguments = self._arguments | orjson.loads(orjson.dumps(payload))
         try:
-            stream = await litellm.acompletion(**self._arguments | payload, extra_headers=dict(self._headers) or None)
+            stream = await litellm.acompletion(**arguments, extra_headers=dict(self._headers) or None)
             try:
                 async for chunk in stream:
                     assembler.feed(chunk.model_dump(exclude_none=True))

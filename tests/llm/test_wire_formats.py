@@ -151,7 +151,7 @@ def test_a_refusal_or_an_hours_wait_ends_the_turn_with_the_reason(api, target, n
 @every_wire
 def test_a_prompt_that_is_too_long_is_told_from_other_refusals(api, target, name):
     probe = target.probe()
-    WIRES[name].failures[probe.key].append("too_long")
+    WIRES[name].failures[probe.key] += ["too_long"] * 2
     assert api.ask(probe.key, model=name).last("error")["code"] == "context_overflow"
 
 
