@@ -30,6 +30,10 @@ class Fault:
     cause: str
 
 
+def unset_variable(place: Place, name: str) -> Fault:
+    return Fault(place, f"the environment variable {name} is not set")
+
+
 def validation_faults(root: type[BaseModel], error: ValidationError) -> Iterator[Fault]:
     details = error.errors(include_url=False, include_input=False)
     for detail in details:

@@ -9,7 +9,7 @@ from app.config.base import Section
 from app.config.parameters import sendable
 from app.config.paths import ConfigPath
 from app.jsontypes import Json
-from app.templating.template import Template, as_text, compile_template
+from app.templating.template import Template, compile_template
 from app.templating.url import check_url_template
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -36,9 +36,8 @@ def _header_name(name: str) -> str:
 
 
 def _scalar_as_text(value: object) -> object:
-    return (
-        as_text(value) if isinstance(value, bool | float) or (isinstance(value, int) and abs(value) < 2**63) else value
-    )
+    """Not a fraction, since `1.10` has become 1.1 by now."""
+    return str(value).lower() if isinstance(value, int) else value
 
 
 # Lets `8080` and `true` stand unquoted where only text makes sense.

@@ -1,4 +1,4 @@
-"""Toolsets and MCP servers, which the config file and the files that it includes may both define."""
+"""What the config file and the files that it includes may both define."""
 
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
@@ -7,6 +7,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from app.config.base import Effect, Section
 from app.config.builtin import BuiltinConfig
+from app.config.investigations import RunbookRule
 from app.config.mcp import McpServerConfig
 from app.config.paths import ConfigPath
 from app.config.toolsets import ToolsetConfig, ToolSource, validate_toolsets
@@ -14,9 +15,10 @@ from app.config.toolsets import ToolsetConfig, ToolSource, validate_toolsets
 _Entry = TypeVar("_Entry", bound=ToolSource | BuiltinConfig)
 
 
-class ToolsFile(Section):
+class Includable(Section):
     toolsets: Annotated[dict[str, ToolsetConfig | BuiltinConfig], PlainValidator(validate_toolsets)] = {}
     mcp_servers: dict[str, McpServerConfig] = {}
+    runbooks: tuple[RunbookRule, ...] = ()
 
     @property
     def own_toolsets(self) -> dict[str, ToolsetConfig]:
@@ -41,5 +43,5 @@ class Include(Section):
 
     def with_effect(self, entry: _Entry) -> _Entry:
         if isinstance(entry, ToolSource) and entry.effect is None:
-            return entry.model_copy(update={"effect": self.effect})  # type: ignore[return-value]
+            return entry.model_copy(update={"effect": self.effect})
         return entry

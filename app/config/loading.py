@@ -1,26 +1,23 @@
 """From a file to a Config, or to an error that names the file, the key and the cause."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from app.config.env import EnvUse, Place, Substitution, lead_in
-from app.config.faults import Fault, report, validation_faults
-from app.config.includes import Include, ToolsFile
-from app.config.models import models_from_environment
+from app.config.env import EnvUse, Place, Substitution
+from app.config.faults import Fault, report, unset_variable, validation_faults
+from app.config.includes import Includable, Include
+from app.config.models import ModelConfig, models_from_environment
 from app.config.root import Config
 from app.config.secrets import secrets_of
-from app.config.toolsets import SHELL_VARIABLE, ToolsetConfig, is_template
+from app.config.template_checks import template_faults, template_uses
+from app.config.toolsets import ToolsetConfig, is_template
 from app.config.yamlfile import read_mapping
 from app.errors import StartupError
 from app.jsontypes import Json
-from app.templating.template import Template
-from app.templating.url import check_url_template
 
-_File = TypeVar("_File", bound=ToolsFile)
+_File = TypeVar("_File", bound=Includable)
 
 _SOURCES = ("toolsets", "mcp_servers")
 _NO_MODEL = "no model is configured: add `models` to a config file, or set INQUEST_MODEL or a provider's key variable"
@@ -30,17 +27,26 @@ def load_config(path: Path | None) -> Config:
     """Raises StartupError."""
     data = _read(path) if path else {}
     if "models" not in data:
-        data["models"] = models_from_environment()
-        if not data["models"]:
-            raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
+        data["models"] = _models_from_environment(path)
     uses: list[EnvUse] = []
     config = _validate(Config, data, path, uses)
     files = [(path, config), *((entry.path, _included(entry, uses)) for entry in config.include)]
     _refuse_shared_names(files)
     merged = {key: {name: entry for _, file in files for name, entry in getattr(file, key).items()} for key in _SOURCES}
-    config = config.model_copy(update=merged)
+    runbooks = tuple(rule for _, file in files for rule in file.runbooks)
+    config = config.model_copy(update={**merged, "runbooks": runbooks})
     config._secrets = secrets_of(config, uses)
     return config
+
+
+def _models_from_environment(path: Path | None) -> dict[str, ModelConfig]:
+    try:
+        models = models_from_environment()
+    except ValidationError as error:
+        raise StartupError(report(None, {}, validation_faults(ModelConfig, error))) from None
+    if not models:
+        raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
+    return models
 
 
 def _read(path: Path) -> Json:
@@ -55,15 +61,15 @@ def _read(path: Path) -> Json:
     return data
 
 
-def _included(include: Include, uses: list[EnvUse]) -> ToolsFile:
+def _included(include: Include, uses: list[EnvUse]) -> Includable:
     data = _read(include.path)
     for key in _SOURCES:
         if isinstance(data.get(key), dict):
             data[key] = {name: entry for name, entry in data[key].items() if include.takes(name)}
-    file = _validate(ToolsFile, data, include.path, uses)
-    if not file.toolsets and not file.mcp_servers:
+    file = _validate(Includable, data, include.path, uses)
+    if not (file.toolsets or file.mcp_servers or file.runbooks):
         which = " that `only` matches" if "only" in include.model_fields_set else ""
-        raise StartupError(f"{include.path}: holds no toolset or MCP server{which}")
+        raise StartupError(f"{include.path}: holds no runbook rule, and no toolset or MCP server{which}")
     changes = {
         key: {name: include.with_effect(entry) for name, entry in getattr(file, key).items()} for key in _SOURCES
     }
@@ -82,7 +88,7 @@ def _validate(kind: type[_File], data: Json, path: Path | None, uses: list[EnvUs
             # What is off may need variables that this machine does not have.
             filled[place[0]].pop(place[1], None)
         elif not _is_prerequisite(filled, place, name):
-            faults.append(_unset(place, name))
+            faults.append(unset_variable(place, name))
     faults = [fault for fault in faults if not _was_dropped(filled, fault.place)]
     if faults:
         raise StartupError(report(path, data, faults))
@@ -92,8 +98,8 @@ def _validate(kind: type[_File], data: Json, path: Path | None, uses: list[EnvUs
         raise StartupError(report(path, data, validation_faults(kind, error))) from None
     uses += substitution.uses
     for name, toolset in file.own_toolsets.items():
-        uses += _template_uses(("toolsets", name), toolset)
-        faults += _template_faults(("toolsets", name), toolset)
+        uses += template_uses(("toolsets", name), toolset, substitution.uses)
+        faults += template_faults(("toolsets", name), toolset)
     if faults:
         raise StartupError(report(path, data, faults))
     return file
@@ -111,7 +117,7 @@ def _is_own_toolset(data: Json, place: Place) -> bool:
 
 
 def _is_switched_off(data: Json, place: Place) -> bool:
-    return str(_entry(data, place).get("enabled")).lower() == "false"
+    return str(_entry(data, place).get("enabled")).lower() in ("false", "no", "off", "0")
 
 
 def _was_dropped(data: Json, place: Place) -> bool:
@@ -126,46 +132,7 @@ def _is_prerequisite(data: Json, place: Place, name: str) -> bool:
     return any(isinstance(names, list) and name in names for names in named)
 
 
-def _unset(place: Place, name: str) -> Fault:
-    return Fault(place, f"the environment variable {name} is not set")
-
-
-def _template_faults(root: Place, toolset: ToolsetConfig) -> Iterator[Fault]:
-    if toolset.unset_prerequisites:
-        return
-    for place, template in toolset.templates():
-        unset = sorted(template.required_env_names - os.environ.keys())
-        yield from (_unset((*root, *place), name) for name in unset)
-        # Instructions are prose, in which HolmesGPT lets a missing key be empty.
-        for key in sorted(template.required_config_keys - toolset.config.keys()) if place[0] == "tools" else ():
-            yield Fault((*root, *place), f"the toolset's `config` has no key {key}")
-        if place[-2:] == ("http", "url") and not unset:
-            try:
-                check_url_template(template, _leading_variable(template))
-            except ValueError as error:
-                yield Fault((*root, *place), str(error))
-
-
-def _leading_variable(url: Template) -> dict[str, str]:
-    """The one that holds a base URL. Later ones may need encoding first."""
-    return {name: os.environ[name] for name, at in url.env_mentions() if at == 0 and name in os.environ}
-
-
-def _template_uses(root: Place, toolset: ToolsetConfig) -> Iterator[EnvUse]:
-    mentions: list[tuple[Place, str, str]] = [((), name, "") for name in toolset.prerequisite_env_names]
-    scripts: list[tuple[Place, str]] = [((), prerequisite.command or "") for prerequisite in toolset.prerequisites]
-    for place, template in toolset.templates():
-        mentions += [(place, name, lead_in(template.source, at)) for name, at in template.env_mentions()]
-        if place[-1] in ("command", "script"):
-            scripts.append((place, template.source))
-    for place, source in scripts:
-        mentions += [(place, match[1], lead_in(source, match.start())) for match in SHELL_VARIABLE.finditer(source)]
-    for place, name, before in mentions:
-        if name in os.environ:
-            yield EnvUse((*root, *place), name, os.environ[name], before)
-
-
-def _refuse_shared_names(files: list[tuple[Path | None, ToolsFile]]) -> None:
+def _refuse_shared_names(files: list[tuple[Path | None, Includable]]) -> None:
     sources: dict[str, str] = {}
     tools: dict[str, tuple[str, ToolsetConfig]] = {}
     for path, file in files:

@@ -10,7 +10,7 @@ from app.config.base import Effect, Section
 from app.config.http import HeaderName, Text
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
-from app.config.toolsets import Environment, ToolSource
+from app.config.toolsets import Environment, ToolSource, without_harmless_keys
 
 _STDIO_KEYS = {"command", "args", "env", "working_directory"}
 _HTTP_KEYS = {"url", "headers", "ca_file"}
@@ -26,12 +26,16 @@ class McpConnection(Section):
     env: Environment = {}
     working_directory: ConfigPath = Field(Path(), validate_default=True)
 
+    _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
+
     @model_validator(mode="before")
     @classmethod
     def _infer_mode(cls, data: object) -> object:
         if not isinstance(data, dict) or "mode" in data:
             return data
-        over_http = "sse" if str(data.get("url")).partition("?")[0].rstrip("/").endswith("/sse") else "streamable-http"
+        # SSE is HolmesGPT's default, and no SSE server is found at /mcp.
+        path = str(data.get("url")).partition("?")[0].rstrip("/")
+        over_http = "streamable-http" if path.endswith("/mcp") else "sse"
         return {**data, "mode": "stdio" if "command" in data else over_http}
 
     @field_validator("url")

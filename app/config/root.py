@@ -1,12 +1,12 @@
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from app.config.access import AuthConfig, CorsConfig
 from app.config.code import HookConfig
-from app.config.includes import Include, ToolsFile
-from app.config.investigations import AlertsConfig, InvestigationsConfig, RunbookRule
-from app.config.models import ModelConfig
+from app.config.includes import Includable, Include
+from app.config.investigations import AlertsConfig, InvestigationsConfig
+from app.config.models import ModelConfig, check_fallbacks
 from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
@@ -14,8 +14,8 @@ from app.config.telemetry import TelemetryConfig
 from app.config.webhooks import Webhooks
 
 
-class Config(ToolsFile):
-    models: dict[str, ModelConfig] = Field(min_length=1)
+class Config(Includable):
+    models: Annotated[dict[str, ModelConfig], AfterValidator(check_fallbacks)] = Field(min_length=1)
     include: tuple[Include, ...] = ()
     hooks: tuple[HookConfig, ...] = ()
     policy: PolicyConfig = PolicyConfig()
@@ -24,7 +24,6 @@ class Config(ToolsFile):
     cors: CorsConfig = CorsConfig()
     webhooks: Webhooks = ()
     telemetry: TelemetryConfig = TelemetryConfig()
-    runbooks: tuple[RunbookRule, ...] = ()
     skills: tuple[ConfigPath, ...] = ()
     investigations: InvestigationsConfig = InvestigationsConfig()
     alerts: AlertsConfig = AlertsConfig()

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -205,11 +205,16 @@ def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetC
     for name, entry in value.items():
         kind: type[Section] = ToolsetConfig
         if name in BUILTIN_CONFIGS and not (isinstance(entry, dict) and "tools" in entry):
-            kind, entry = BUILTIN_CONFIGS[name], {} if entry is None else entry
+            kind, entry = BUILTIN_CONFIGS[name], {} if entry is None else without_harmless_keys(entry)
         elif isinstance(entry, dict) and "tools" not in entry:
             if entry.get("enabled") is not False:
                 raise ValueError(f"{name} has no `tools` and is not built in ({', '.join(BUILTIN_CONFIGS)})")
             entry = {**entry, "tools": []}
-        # As a mapping, so that an error's place includes the name.
-        toolsets |= TypeAdapter(dict[str, kind]).validate_python({name: entry}, context=info.context)  # type: ignore[valid-type]
+        toolsets |= _by_name(kind).validate_python({name: entry}, context=info.context)
     return toolsets
+
+
+@cache
+def _by_name(kind: type[Section]) -> TypeAdapter[Any]:
+    """Validates as a mapping, so that an error's place includes the toolset's name."""
+    return TypeAdapter(dict[str, kind])  # type: ignore[valid-type]

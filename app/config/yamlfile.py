@@ -18,6 +18,8 @@ MAX_CHARS = 4 * MAX_BYTES
 
 _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
+# PyYAML reads `no` as false, `10:30` as 630 and `010` as 8. As text, they still serve for a boolean or a number.
+_YAML_1_1_ONLY = re.compile(r"(?i)yes|no|on|off|[-+]?0[\d_]+|.*:.*")
 _UNUSABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 _QUOTED_CONTENT = re.compile(r"\b(alias|anchor|handle) '.*'")
 
@@ -46,7 +48,10 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def _check(self, node: yaml.Node) -> None:
-        if node.tag in (_TAG + "timestamp", _TAG + "value"):
+        is_old_form = node.tag.removeprefix(_TAG) in ("int", "float", "bool") and _YAML_1_1_ONLY.fullmatch(
+            str(node.value)
+        )
+        if is_old_form or node.tag in (_TAG + "timestamp", _TAG + "value"):
             node.tag = _TAG + "str"
         if node.tag not in _JSON_TAGS:
             raise _fault("YAML tags are not supported; quote a value that starts with `!`", node.start_mark)
@@ -125,4 +130,7 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     if "'\\t'" in cause:
         cause += "; YAML takes spaces, not tabs"
     mark = error.problem_mark
+    if mark and mark.buffer and (at := mark.buffer.find("\xa0")) >= 0:
+        line = mark.buffer.count("\n", 0, at) + 1
+        cause += f"; line {line} holds a no-break space, which YAML does not take for a space"
     return f"line {mark.line + 1}, column {mark.column + 1}: {cause}" if mark else cause

@@ -73,8 +73,8 @@ class BoundScript:
         check_sizes(self._values)
         skeleton = fill(rendered.skeleton, ["" if value.text is None else SLOT for value in rendered.values])
         named = tuple(name for name in expanded_everywhere if name in skeleton)
-        self._skeleton = expand_in_single_quotes(skeleton, named) if named else skeleton
         try:
+            self._skeleton = expand_in_single_quotes(skeleton, named) if named else skeleton
             self._reading = read_contexts(self._skeleton) if self._values else Reading((), self._skeleton, False)
         except ValueError as error:
             raise UnusableValue(f"they do not make a safe command: {error}") from None

@@ -78,7 +78,8 @@ class Template:
         tree = namespaces.visit(tree)
         self.env_names = frozenset(namespaces.names[ENV])
         self.required_env_names = self.env_names - syntax.guarded_names(tree, ENV)
-        self.required_config_keys = namespaces.names[CONFIG] - syntax.guarded_names(tree, CONFIG)
+        self._config_keys = namespaces.names[CONFIG]
+        self.required_config_keys = self._config_keys - syntax.guarded_names(tree, CONFIG)
         tree.set_environment(_JINJA)
         undeclared = meta.find_undeclared_variables(tree)
         self.variables = tuple(name for name in syntax.variables_in(tree) if name in undeclared)
@@ -112,10 +113,10 @@ class Template:
         """
         return set(syntax.sketches(self._tree.body, env))
 
-    def env_mentions(self) -> Iterator[tuple[str, int]]:
-        """Each variable that it reads, with the position of the tag that does."""
-        for name in self.env_names:
-            for match in re.finditer(rf"env\W+{re.escape(name)}\b", self.source):
+    def mentions(self) -> Iterator[tuple[str, int]]:
+        """Each variable, and each key of `env` and `config`, with the position of the tags that name it."""
+        for name in (*self.env_names, *self._config_keys, *self.variables):
+            for match in re.finditer(rf"\b{re.escape(name)}\b", self.source):
                 yield name, max(0, self.source.rfind("{{", 0, match.start()))
 
 

@@ -137,7 +137,7 @@ class DeclaredToolset:
 
 
 def _description(summary: str | None, exact: str, effect: Effect, ask_reason: str | None) -> str:
-    """Whoever approves a call sees what will run, however the author sums it up."""
+    """A summary never hides what a write, or a read that its toolset gates, will run."""
     if not summary:
         return exact
     return summary if effect == "read" and not ask_reason else f"{summary}\n{exact}"

@@ -16,7 +16,7 @@ from app.toolsets.extensions import EndTurn, Refuse
 log = logging.getLogger(__name__)
 
 # Hooks give up a little before the tool's timeout, which would make the outcome unknown although it is known.
-_SHARE_OF_TIMEOUT = 0.9
+_SHARE_OF_TIME_LEFT = 0.9
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class HookedToolset:
         return await self._inner.preview(tool, arguments)
 
     async def call(self, call: Call) -> Outcome:
-        deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds * _SHARE_OF_TIMEOUT
+        deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds
         hooks = [hook for hook in self._hooks if named_by(call.tool, hook.config.tools)]
         for hook in hooks:
             if hook.before and (refusal := await _before(hook, hook.before, call, deadline)):
@@ -72,7 +72,7 @@ class HookedToolset:
 async def _run(hook: Hook, function: AnyFunction, deadline: float, call: Call, *more: object) -> object:
     # A copy, so that a hook cannot change the arguments that were approved.
     own_call = replace(call, arguments=copy.deepcopy(call.arguments))
-    seconds = min(hook.config.timeout_seconds, deadline - asyncio.get_running_loop().time())
+    seconds = min(hook.config.timeout_seconds, (deadline - asyncio.get_running_loop().time()) * _SHARE_OF_TIME_LEFT)
     return await run_function(function, own_call, *more, seconds=seconds)
 
 

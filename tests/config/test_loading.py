@@ -1,8 +1,11 @@
 import os
 import textwrap
+from contextlib import suppress
 
 import pytest
 import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from app.config.loading import load_config
 from app.errors import StartupError
@@ -70,6 +73,7 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         (SECRET, "must be a mapping of keys to values, but is a single value"),
         (MODELS + "limits: {}\nlimits: {}\n", "line 3, column 1: the key `limits` is already set on line 2"),
         (MODELS + "---\n" + MODELS, "holds 2 YAML documents"),
+        ("models:\xa0a\nlimits: 1\n", "line 1 holds a no-break space"),
         ("models:\n\tmain: 1\n", "YAML takes spaces, not tabs"),
         ("api_key: {{ env.KEY }}\n", "put quotes around a value that starts with `{{`"),
         (f'api_key: "{SECRET}\n', "line 2, column 1: while scanning a quoted scalar"),
@@ -100,18 +104,20 @@ def test_a_file_that_cannot_be_read(tmp_path):
     assert refusal(tmp_path) == f"{tmp_path}: cannot be read: Is a directory"
 
 
-def test_anchors_merge_and_keys_and_dates_stay_text(file):
+def test_anchors_merge_and_what_only_looks_like_another_type_stays_text(file):
     config = load_config(
         file("""
             models:
               main: &main {model: openai/a, context_window: 9000}
               4: {<<: *main, model: openai/b}
             toolsets:
-              own: {tools: [{name: t, command: "true", parameters: {on: {enum: [2026-01-02]}}}]}
+              own:
+                tools: [{name: t, command: a, parameters: {on: {enum: [2026-01-02, no, 10:30, 010], required: no}}}]
         """)
     )
     assert (config.models["4"].model, config.models["4"].context_window) == ("openai/b", 9000)
-    assert config.toolsets["own"].tools[0].arguments_schema["properties"]["on"]["enum"] == ["2026-01-02"]
+    schema = config.toolsets["own"].tools[0].arguments_schema
+    assert (schema["properties"]["on"]["enum"], schema["required"]) == (["2026-01-02", "no", "10:30", "010"], [])
 
 
 def http(url, **keys):
@@ -141,7 +147,7 @@ TOOL = "toolsets.own.tools[0]"
             {"models": {"m": {"model": "a/b", "api_key": "{{ env.HOME | trim }}"}}},
             "models.m.api_key: write {{ env.NAME }}",
         ),
-        ({"toolsets": []}, None),
+        (http("http://a", headers={"Version": 1.10}), f"{TOOL}.http.headers.Version: must be text; quote"),
         ({"toolsets": "shell"}, "toolsets: must be a mapping of names to toolsets"),
         ({"toolsets": {"shel": {"enabled": True}}}, "toolsets: shel has no `tools` and is not built in (shell, "),
         ({"toolsets": {"shell": {"enable": True}}}, "toolsets.shell.enable: unknown key; did you mean `enabled`?"),
@@ -198,10 +204,7 @@ TOOL = "toolsets.own.tools[0]"
 def test_a_bad_key_is_refused_with_file_key_and_cause(tmp_path, monkeypatch, sections, message):
     monkeypatch.setenv("BASE", "http://shop.test")
     path = write_config(tmp_path, **sections)
-    if message is None:
-        assert load_config(path).toolsets == {}
-    else:
-        assert refusal(path).startswith(f"{path}: {message}")
+    assert refusal(path).startswith(f"{path}: {message}")
 
 
 def test_all_faults_are_reported_at_once(tmp_path):
@@ -240,6 +243,8 @@ def test_without_models_the_environment_chooses(file, monkeypatch):
     for name in [name for name in os.environ if name.endswith("_KEY") or name == "INQUEST_MODEL"]:
         monkeypatch.delenv(name)
     assert "set INQUEST_MODEL" in refusal(None) and "models: no model is configured" in refusal(file(""))
+    monkeypatch.setenv("OPENAI_API_KEY", f"{SECRET}\x01{SECRET}")
+    assert refusal(None).startswith("the environment: api_key: ")
     monkeypatch.setenv("OPENAI_API_KEY", SECRET)
     for config in (load_config(None), load_config(file("limits: {max_steps: 3}"))):
         assert config.models and SECRET in config.secrets
@@ -312,11 +317,17 @@ def test_an_include_does_not_override_a_stated_effect_and_may_list_its_toolsets(
     )
 
 
+def test_included_runbook_rules_follow_the_files_own(tmp_path, file):
+    file("runbooks: [{match: {issue_name: Disk}, instructions: theirs}]", "runbooks.yaml")
+    path = write_config(tmp_path, include=["runbooks.yaml"], runbooks=[{"match": {}, "instructions": "ours"}])
+    assert [rule.instructions for rule in load_config(path).runbooks] == ["ours", "theirs"]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("auth: {}", "auth: unknown key"),
-        ("", "holds no toolset or MCP server"),
+        ("", "holds no runbook rule, and no toolset or MCP server"),
         ("toolsets: {b: {tools: [{name: x}]}}", "toolsets.b.tools[0]: give exactly one"),
         ("toolsets: {own: {tools: []}}", "toolsets.own: the name is taken by toolsets.own in "),
         ("toolsets: {b: {tools: [{name: tool, command: a}]}}", "toolsets.b.tools[0].name: toolsets.own in "),
@@ -335,3 +346,36 @@ async def test_a_tool_cannot_take_a_built_in_tools_name(tmp_path):
     with pytest.raises(StartupError, match="own already has a tool named shell"):
         async with bench(tmp_path, **sections):
             pass
+
+
+def places(value):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield value, key
+        yield from places(item)
+
+
+ODD_TEXT = st.sampled_from(
+    ["", "{{ env.UNSET }}", "{{ a }}", "{% if", "{{ a.0[1:] }}", "http://[", "~nobody-at-all/x", "a.py:f"]
+)
+ODD_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | ODD_TEXT | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(["tools", "name", "env", "enabled", "url", "type", "properties"]), inner, max_size=2
+        )
+    ),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=80)
+@given(st.data())
+def test_no_value_in_any_place_causes_a_traceback(tmp_path_factory, data):
+    sections = yaml.safe_load(HOLMES) | {"include": [], "hooks": [{"before": "a:b"}], "skills": ["a"]}
+    request = {"url": "http://a/{{ b }}", "headers": {"A": "b"}, "fixed": {"c": 1}, "error_when": {"field": "e"}}
+    sections["toolsets"]["acme/other"]["tools"] += [{"name": "h", "http": request, "input_schema": {"properties": {}}}]
+    holder, key = data.draw(st.sampled_from(list(places(sections))))
+    holder[key] = data.draw(ODD_VALUES)
+    with suppress(StartupError):
+        assert load_config(write_config(tmp_path_factory.getbasetemp(), **sections)).models

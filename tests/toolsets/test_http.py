@@ -1,6 +1,8 @@
 import asyncio
 import gzip
 import json
+import ssl
+import subprocess
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote
 
@@ -14,6 +16,7 @@ from app.templating.url import build_url
 from app.tools.output import JOURNAL_CHARS
 from app.tools.tool import InvalidArguments, Outcome
 from tests.support.ports import free_port
+from tests.support.programs import require_program
 from tests.support.toolsets import bench, own
 
 
@@ -51,12 +54,12 @@ class Server:
 async def serve():
     runners = []
 
-    async def start():
+    async def start(tls=None):
         server = Server()
         runners.append(web.ServerRunner(web.Server(server.handle)))
         await runners[-1].setup()
-        await web.TCPSite(runners[-1], "127.0.0.1", 0, backlog=512).start()
-        server.url = f"http://127.0.0.1:{runners[-1].addresses[0][1]}"
+        await web.TCPSite(runners[-1], "127.0.0.1", 0, backlog=512, ssl_context=tls).start()
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{runners[-1].addresses[0][1]}"
         return server
 
     yield start
@@ -300,3 +303,17 @@ async def test_more_than_a_hundred_calls_can_be_open_at_once(tmp_path, server):
     async with bench(tmp_path, **tool(server.url)) as tools, asyncio.timeout(60):
         outcomes = await asyncio.gather(*(tools.call() for _ in range(everyone.parties)))
     assert set(outcomes) == {Outcome("success", "ok")}
+
+
+async def test_a_certificate_must_be_trusted(tmp_path, serve):
+    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=shop -keyout key.pem -out ca.pem"
+    command = [require_program("openssl"), "req", *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    server = await serve(tls)
+    async with bench(tmp_path, **tool(server.url, "POST")) as tools:
+        outcome = await tools.call()
+        assert outcome.kind == "failure" and "certificate verify failed" in outcome.text
+    async with bench(tmp_path, **tool(server.url, "POST", ca_file="ca.pem")) as tools:
+        assert await tools.call() == Outcome("success", "ok")

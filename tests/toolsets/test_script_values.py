@@ -31,6 +31,11 @@ PORTABLE = [
     'head -c -1 <<"END" | cat\n<{{ v }}>\nEND',
     "head -c -1 <<\\END\n<{{ v }}>\nEND",
     "head -c -1 <<END | tail -c +3\n  $(printf %s '<{{ v }}>')\nEND",
+    *(
+        f"cat <<{opening} | tail -n +2 | head -c -1\n{first_line}\n<{{{{ v }}}}>\nEND"
+        for opening in ("END", "'END'")
+        for first_line in ("ENDING it's", "  END", "\\n $x")
+    ),
     "case {{ v }} in {{ v }}) printf '<%s>' {{ v }};; esac",
     "for x in {{ v }}; do printf '<%s>' \"$x\"; done",
     "show() { printf '<%s>' \"$1\"; }; show {{ v }}",
@@ -180,7 +185,6 @@ def test_arithmetic_takes_only_an_integer(folder, source):
         'n={{ v }}; [ -v "$n" ]',
         'n={{ v }}; printf -v "$n" x',
         "printf {{ v }} x",
-        "cat <<END\n$[{{ v }}]\nEND",
     ],
 )
 def test_a_value_that_might_be_evaluated_in_a_roundabout_way_holds_no_command(source):
@@ -232,6 +236,9 @@ def test_text_that_is_only_measured_need_not_be_an_integer(folder, source):
         ("echo \\{{ v }}", "backslash"),
         ("cat <<{{ v }}\ntext\n{{ v }}", "delimiter"),
         ("cat <<'A B'\n{{ v }}\nA B", "plain word"),
+        ("<<'END' cat\n{{ v }}\nEND", "here-document was not understood"),
+        ("cat <<A <<'B'\na\nA\n{{ v }}\nB", "not understood"),
+        ("cat <<END\n$[{{ v }}]\nEND", "not understood"),
         ("cat <<END\n`echo '{{ v }}'`\nEND", "backticks"),
         ("echo \"${x:-'{{ v }}'}\"", "unclear"),
         ('true\necho "{{ v }}', "line 2: the shell syntax"),

@@ -10,7 +10,7 @@ import mcp_types
 from mcp import Client
 from mcp.client.session import IncomingMessage
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
-from mcp.shared.exceptions import MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from app.config.mcp import McpServerConfig
 from app.toolsets.mcp.transports import Transport
@@ -63,7 +63,8 @@ class Link:
         self._session: Session | None = None
         self._wanted = asyncio.Event()
         self._stopping = False
-        self._connecting: asyncio.Timeout | None = None
+        # The wait for the server that `run` is in, if any.
+        self._waiting: asyncio.Timeout | None = None
         # Replaced each time that an attempt to connect ends.
         self._attempted = asyncio.Event()
         self._listings_begun = self._latest_listing = 0
@@ -89,8 +90,8 @@ class Link:
         self._wanted.set()
         if self._session:
             self._session.give_up()
-        if self._connecting and not self._connecting.expired():
-            self._connecting.reschedule(0)
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(0)
 
     async def first_attempt(self) -> None:
         await self._attempted.wait()
@@ -101,6 +102,10 @@ class Link:
             session = await self._open_session()
             try:
                 await self.refresh(session)
+            except asyncio.CancelledError:
+                # It may have been waiting on a connection that is dead.
+                session.stirred.set()
+                raise
             except Exception as error:
                 cause = self._transport.explain(error)
                 session.give_up()
@@ -143,20 +148,20 @@ class Link:
 
         try:
             async with (
-                asyncio.timeout(self._config.connect_timeout_seconds) as self._connecting,
+                asyncio.timeout(self._config.connect_timeout_seconds) as self._waiting,
                 self._transport.session(on_message) as client,
             ):
                 session = Session(client, stirred=stirred)
                 await self.refresh(session)
-                self._connecting.reschedule(None)
-                self._connecting, self._session = None, session
+                self._waiting.reschedule(None)
+                self._waiting, self._session = None, session
                 self._end_attempt(None)
                 async with asyncio.TaskGroup() as tasks:
                     listening = tasks.create_task(_listen(session))
                     await self._watch(session)
                     listening.cancel()
         finally:
-            self._connecting = self._session = None
+            self._waiting = self._session = None
 
     async def _watch(self, session: Session) -> None:
         while not self._stopping and not (session.broken and not session.calls):
@@ -165,11 +170,13 @@ class Link:
             session.stirred.clear()
             if not session.broken:
                 try:
-                    await asyncio.wait_for(self.refresh(session), self._config.connect_timeout_seconds)
+                    async with asyncio.timeout(self._config.connect_timeout_seconds) as self._waiting:
+                        await self.refresh(session)
                 except Exception as error:
                     # A server that is busy with a call may be slow to list.
                     if not (isinstance(error, TimeoutError) and session.calls):
                         session.give_up()
+                self._waiting = None
                 await asyncio.sleep(_SHORTEST_REFRESH_SECONDS)
 
     def _note_fault(self, error: Exception) -> None:
@@ -186,8 +193,11 @@ class Link:
 
 async def _listen(session: Session) -> None:
     """From protocol 2026-07-28 on, a server announces changes only to subscribers."""
-    with suppress(ListenNotSupportedError, MCPError, SubscriptionLost):
-        async with session.client.listen(tools_list_changed=True) as changes:
-            async for _ in changes:
-                session.stirred.set()
-    session.stirred.set()
+    with suppress(ListenNotSupportedError, MCPError):
+        while True:
+            with suppress(SubscriptionLost, ConnectionClosedError):
+                async with session.client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        session.stirred.set()
+            session.stirred.set()
+            await asyncio.sleep(_LONGEST_RETRY_SECONDS)
