@@ -22,6 +22,7 @@ from app.turns.state import TurnState
 from app.turns.views import TurnView, view
 
 _HEARTBEAT_SECONDS = 10
+_STUCK_READER_SECONDS = 120
 _IDEMPOTENCY_KEY_CHARS = 255
 
 EVENT_STREAM = {"text/event-stream": {"schema": {"$ref": "#/components/schemas/Event"}}}
@@ -41,7 +42,7 @@ def frame(name: str, data: str, event_id: int | None = None) -> str:
 
 
 def event_stream(chunks: AsyncIterator[bytes]) -> Response:
-    return EventSourceResponse(chunks, ping=_HEARTBEAT_SECONDS, sep="\n")
+    return EventSourceResponse(chunks, ping=_HEARTBEAT_SECONDS, send_timeout=_STUCK_READER_SECONDS, sep="\n")
 
 
 def turn_response(state: TurnState, status: int = 200) -> Response:

@@ -110,6 +110,13 @@ class Queue(Queries):
             self._database.note_break()
         return stalled
 
+    async def was_picked_before(self, job: Job) -> bool:
+        """Whether the job comes from a worker that went silent, perhaps before it could claim the turn."""
+        if job.updated - job.execute_after < self._takeover_after:
+            return False
+        query = "SELECT FROM pgqueuer_log WHERE job_id = $1 AND status = 'picked' LIMIT 2"
+        return len(await patiently(lambda: self._database.fetch(query, job.id))) > 1
+
     # These three only shorten a poll that is short already, at three statements a job.
 
     async def eligible_queued_work(self, entrypoints: list[QueueEntrypoint]) -> int:

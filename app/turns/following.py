@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
 from app.store import turns
@@ -43,7 +44,7 @@ async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = Fals
             behind = after < max(known, feed.notice.last_event_id if feed.notice else 0)
             events = feed.after(after)
             if not events and (behind or may_have_missed):
-                events = await _read(runtime, turn_id, after)
+                events = await patiently(partial(_read, runtime, turn_id, after))
                 if behind and not events:
                     return
                 may_have_missed = may_have_missed and bool(events)
@@ -62,5 +63,8 @@ async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = Fals
 
 
 async def _read(runtime: Runtime, turn_id: UUID, after: int) -> list[Event]:
-    # Shielded, so that a client that leaves does not interrupt a statement on a pooled connection.
-    return await patiently(lambda: asyncio.shield(turns.events_after(runtime.database, turn_id, after)))
+    """Shielded, so that a client that leaves does not interrupt a statement on a pooled connection."""
+    reading = asyncio.create_task(turns.events_after(runtime.database, turn_id, after))
+    # If the client has left, nobody else collects a failure.
+    reading.add_done_callback(lambda task: task.cancelled() or task.exception())
+    return await asyncio.shield(reading)

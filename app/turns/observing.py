@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
+from uuid import UUID
 
 import orjson
 
@@ -91,7 +92,9 @@ def tool_call(attempt: Attempt) -> Iterator[Callable[[Execution], None]]:
         spans.of_tool_call(_running.get(), attempt, (began, datetime.now(UTC)), executions[0] if executions else None)
 
 
-def took_over() -> None:
+def took_over(turn_id: UUID) -> None:
+    with logs.about(turn_id=turn_id):
+        log.warning("Took over a turn whose worker went silent")
     metrics.TAKEOVERS.inc()
 
 

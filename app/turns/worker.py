@@ -1,7 +1,6 @@
 """Takes turns and webhook deliveries from the queue."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
@@ -15,27 +14,26 @@ from app.turns.run import Run
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
 
-log = logging.getLogger(__name__)
-
 _JOBS_AT_ONCE = 50
 _HANDOVER_SECONDS = 5
 
 
 async def recover(runtime: Runtime, job: str) -> None:
-    """Replaces a job whose worker, or whose row in the queue, is gone."""
+    """Replaces a job whose worker, or whose row in the queue, is gone.
+
+    The turn gets a new job, because the old worker deletes this one if it ever wakes.
+    """
     taken_over = False
 
-    def replace_job(state: TurnState) -> None:
+    def take_over(state: TurnState) -> None:
         nonlocal taken_over
-        if taken_over := state.turn.job == job and state.turn.status == "running":
+        if taken_over := state.turn.job == job:
             transitions.take_over(state, runtime.model_of(state.turn), runtime.config.worker.max_takeovers)
-        elif state.turn.job == job:
-            transitions.enqueue(state)
 
-    await revise(runtime, transitions.turn_of_job(job), replace_job)
+    turn_id = transitions.turn_of_job(job)
+    await patiently(lambda: revise(runtime, turn_id, take_over))
     if taken_over:
-        log.warning("Took over a turn whose worker went silent")
-        observing.took_over()
+        observing.took_over(turn_id)
 
 
 class Worker:
@@ -84,7 +82,11 @@ class Worker:
     async def _handle(self, job: Job) -> None:
         self._busy_slots += 1
         try:
-            await self.run_job((job.payload or b"").decode())
+            payload = (job.payload or b"").decode()
+            if await self._queue.was_picked_before(job):
+                await recover(self._runtime, payload)
+            else:
+                await self.run_job(payload)
         finally:
             self._busy_slots -= 1
             if self._free_slots() == 1:
@@ -95,11 +97,10 @@ class Worker:
         state = await patiently(lambda: load(runtime.database, transitions.turn_of_job(job), history=True))
         if state is None or state.turn.job != job:
             return
+        if state.turn.status == "running":
+            await recover(runtime, job)
+            return
         with observing.turn_run(state.turn):
-            if state.turn.status == "running":
-                # Under a new job, because the old worker deletes this one if it ever wakes.
-                await patiently(lambda: recover(runtime, job))
-                return
             run = Run(runtime, state)
             self._runs.add(run)
             try:
