@@ -2,9 +2,9 @@
 
 import argparse
 import json
+import logging
 import math
 import signal
-import sys
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,7 +18,6 @@ from app.evaluation.incidents import INCIDENTS
 from app.evaluation.runner import Trial, run_incident
 from app.evaluation.scoring import Result
 from app.evaluation.systems.lab import open_lab
-from app.tools.hygiene import clean
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Exits with 0 if a model was scored, however poorly, and nothing failed to be staged."""
+    """Exits with 0 if every incident whose programs are installed was scored, however poorly."""
     incidents = _chosen(args.incidents)
     if args.list:
         for incident in incidents:
@@ -42,6 +41,8 @@ def run(args: argparse.Namespace) -> int:
     # However the run is ended, it stops its servers and removes their data.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    # The table says how each turn ended.
+    logging.getLogger("app.turns.observing").setLevel(logging.ERROR)
     results: list[Result] = []
     _save(args.json, trial, results)
     print(report.HEADER, flush=True)
@@ -50,11 +51,8 @@ def run(args: argparse.Namespace) -> int:
             results.append(result := run_incident(lab, trial, incident))
             _save(args.json, trial, results)
             print(report.row(result), flush=True)
-            if result.score and result.score.error:
-                print(f"{incident.name}: {clean(result.score.error)}", file=sys.stderr)
     print(f"\n{report.summary(trial.model, results)}")
-    answered = any(result.score and result.score.steps for result in results)
-    return 0 if answered and all(result.status != "not_staged" for result in results) else 1
+    return 0 if {result.status for result in results} - {"not_run"} == {"ran"} else 1
 
 
 def _chosen(globs: Sequence[str]) -> list[Incident]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.evaluation.scoring import Result, Score
+from app.tools.hygiene import clean
 
 _ROW = "{:<20} {:<6} {:<7} {:>5} {:>6} {:>8} {:>9} {:>8}  {}"
 HEADER = _ROW.format("incident", "cause", "remedy", "steps", "calls", "tokens", "cost", "seconds", "notes")
@@ -10,7 +11,7 @@ HEADER = _ROW.format("incident", "cause", "remedy", "steps", "calls", "tokens", 
 
 def row(result: Result) -> str:
     if (score := result.score) is None:
-        return f"{result.incident:<20} {result.status.replace('_', ' ')}: {result.reason}"
+        return f"{result.incident:<20} {result.status.replace('_', ' ')}: {clean(result.reason or '')}"
     verdicts = ("yes" if passed else "no" for passed in (score.root_cause, score.remedy))
     counts = (score.steps, len(score.calls), f"{_tokens(score):,}", _dollars(score.cost), f"{score.seconds:.0f}")
     return _ROW.format(result.incident, *verdicts, *counts, ", ".join(_notes(score))).rstrip()

@@ -63,6 +63,10 @@ def run_incident(lab: Lab, trial: Trial, incident: Incident) -> Result:
             scored = investigate(lab, trial, incident, scene)
     except (StartupError, OSError, httpx.HTTPError) as error:
         return Result(incident=incident.name, trap=incident.trap, status="not_staged", reason=str(error))
+    if not scored.steps:
+        # A wrong key or an unreachable server says nothing of the model.
+        reason = scored.error or f"none came within {trial.seconds:g} s"
+        return Result(incident=incident.name, trap=incident.trap, status="no_reply", reason=reason)
     return Result(incident=incident.name, trap=incident.trap, status="ran", score=scored)
 
 

@@ -44,7 +44,7 @@ class Score(BaseModel):
 class Result(BaseModel):
     incident: str
     trap: str | None
-    status: Literal["ran", "not_run", "not_staged"]
+    status: Literal["ran", "not_run", "not_staged", "no_reply"]
     # Why it has no score.
     reason: str | None = None
     score: Score | None = None

@@ -87,6 +87,12 @@ def test_a_model_that_stalls_is_stopped_at_the_time_limit(play, volume):
     assert (score.ending, score.root_cause, score.remedy) == ("time_limit", False, False)
 
 
+def test_a_model_that_cannot_be_reached_gets_no_score(lab, trial, provider):
+    script = provider.script(Reply("Done.", failures=[401]))
+    result = run_incident(lab, trial, replace(VOLUME, description=script.ask))
+    assert result.score is None and "no reply" in report.row(result) and "401" in report.row(result)
+
+
 def test_an_incident_whose_program_is_missing_is_not_run(lab, trial):
     result = run_incident(lab, trial, replace(VOLUME, programs=("bash", "no-such-program")))
     assert report.row(result).split(maxsplit=1) == ["full-volume", "not run: not installed: no-such-program"]
