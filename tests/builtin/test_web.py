@@ -1,5 +1,7 @@
+import asyncio
 import gzip
 
+import psutil
 import pytest
 from aiohttp import web
 from yarl import URL
@@ -8,6 +10,7 @@ from app.demo.loopback import free_port, serve_in_thread
 from app.tools.tool import InvalidArguments
 from app.toolsets.builtin.web.hosts import allowed_url
 from tests.support.builtin import builtin, example
+from tests.support.waiting import eventually
 
 HTML = "text/html"
 PAGES = {
@@ -17,6 +20,7 @@ PAGES = {
     "bom": ("application/json", b'\xef\xbb\xbf{"up": true}'),
     "unknown-charset": ("text/plain; charset=nonsense", b"plain"),
     "deep": (HTML, b"<div>" * 3000 + b"bottom"),
+    "endless": (HTML, b"<ol>" + b"<li>a</li>" * 190_000),
     "image": ("image/png", b"\x89PNG"),
 }
 
@@ -72,7 +76,20 @@ async def test_failures_are_explained(tools, wiki, name, told):
 
 async def test_size_is_bounded_after_decompression(tools, wiki):
     text = await tools.text("fetch", url=f"{wiki}/packed")
-    assert text.count("a") < 2_000_010 and text.endswith("cut after 2,000,000 bytes.]")
+    assert len(text) < 2_000_000 and text.endswith("cut after 2,000,000 bytes.]")
+
+
+async def test_a_conversion_that_drags_on_is_stopped_with_the_call(tools, wiki):
+    def converters():
+        children = psutil.Process().children()
+        return [child for child in children if f"{wiki}/endless" in (child.as_dict(["cmdline"])["cmdline"] or [])]
+
+    call = asyncio.create_task(tools.call("fetch", url=f"{wiki}/endless"))
+    (converter,) = await asyncio.to_thread(eventually, converters)
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
+    assert not converter.is_running()
 
 
 async def test_no_request_reaches_another_host_directly_or_by_redirect(tools, wiki):

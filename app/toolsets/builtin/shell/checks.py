@@ -24,6 +24,11 @@ def reports(listing: str = "", operands: str = ".*", at_most: int | None = None)
     return check
 
 
+def only_words(pattern: str) -> Check:
+    """For a program that does not read its flags as getopt does. Each argument must match the regex."""
+    return lambda words, files: require_operands(words, pattern)
+
+
 def reads_files(listing: str, at_most: int | None = None) -> Check:
     """For a program whose operands are files that it reads."""
     flags = Flags(listing)
@@ -59,4 +64,4 @@ def subcommands(checks: Mapping[str, Check], leading: str = "") -> Check:
 def require_operands(operands: Sequence[str], pattern: str, at_most: int | None = None) -> None:
     for index, operand in enumerate(operands):
         if index == at_most or not re.fullmatch(pattern, operand, re.DOTALL):
-            raise NotARead(f"the operand {operand!r} is not known to be harmless")
+            raise NotARead(f"the argument {operand!r} is not known to be harmless")

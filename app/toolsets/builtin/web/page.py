@@ -1,38 +1,34 @@
-"""A reply's body as text. This takes CPU, so it runs off the event loop."""
+"""Converts a reply's body in a child process.
 
-from contextlib import suppress
-from urllib.parse import urljoin
+Some markup takes the parser minutes. A thread could not be stopped, and would hold the GIL meanwhile.
+"""
 
-from bs4 import BeautifulSoup, ParserRejectedMarkup, UnicodeDammit
-from markdownify import MarkdownConverter
-from yarl import URL
+import asyncio
+import os
+import sys
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
+import aiohttp
+
+from app.tools.tool import Outcome
+from app.toolsets.process import run_process
+
+_SCRIPT = str(Path(__file__).with_name("convert.py"))
 _HTML = ("text/html", "application/xhtml+xml")
-_NOT_CONTENT = ["script", "style", "noscript", "template", "svg", "nav", "img"]
 
 
 def is_text(content_type: str) -> bool:
     return content_type.startswith("text/") or content_type.endswith(("json", "xml", "yaml"))
 
 
-def page_text(body: bytes, content_type: str, charset: str | None, url: URL) -> str:
-    is_html = content_type in _HTML
-    text = UnicodeDammit(body, [charset] if charset else [], is_html=is_html).unicode_markup or ""
-    if not is_html:
-        return text
-    try:
-        # With a tag in front, Beautiful Soup does not warn that the text looks like XML or a URL.
-        soup = BeautifulSoup(f"<html>{text}", "html.parser")
-    except ParserRejectedMarkup:
-        return text
-    for element in soup.find_all(_NOT_CONTENT):
-        element.extract()
-    for link in soup.find_all("a", href=True):
-        with suppress(ValueError):
-            link["href"] = urljoin(str(url), str(link["href"]))
-    converter = MarkdownConverter(heading_style="atx", escape_underscores=False, escape_asterisks=False)
-    try:
-        return converter.convert_soup(soup).strip()
-    except RecursionError:
-        # Hundreds of unclosed tags nest too deeply for the converter.
-        return soup.get_text("\n", strip=True)
+async def page_text(body: bytes, response: aiohttp.ClientResponse) -> Outcome:
+    kind = "html" if response.content_type in _HTML else "text"
+    with NamedTemporaryFile(prefix="inquest-page-", buffering=0) as file:
+        await asyncio.to_thread(file.write, body)
+        argv = [sys.executable, "-P", _SCRIPT, file.name, kind, response.charset or "", str(response.url)]
+        finished = await run_process(argv, env={"PYTHONPATH": os.getenv("PYTHONPATH", "")}, separate_errors=True)
+    if finished.code != 0:
+        cause = finished.errors.strip().rpartition("\n")[2] or f"exit code {finished.code}"
+        return Outcome("failure", f"The page could not be converted to text: {cause}")
+    return Outcome("success", finished.output)

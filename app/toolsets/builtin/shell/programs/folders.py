@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from app.toolsets.builtin.shell.checks import Check, reports
+from app.toolsets.builtin.shell.checks import Check, only_words, reports
 from app.toolsets.builtin.shell.files import Files
 from app.toolsets.builtin.shell.refusal import NotARead
 
@@ -54,5 +54,5 @@ PROGRAMS: dict[str, Check] = {
     "realpath": reports("-ems"),
     "stat": reports("-Lft -c= --dereference --file-system --format= --printf= --terse"),
     "test": _test,
-    "tree": reports("-adfhpsugDi -L= --du"),
+    "tree": only_words("-[adfhpsugDi]+|-L|--du|[^-].*"),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.toolsets.builtin.shell.checks import Check, any_arguments, reports
+from app.toolsets.builtin.shell.checks import Check, any_arguments, only_words, reports
 from app.toolsets.builtin.shell.files import Files
 from app.toolsets.builtin.shell.refusal import NotARead
 
@@ -53,7 +53,7 @@ PROGRAMS: dict[str, Check] = {
     "lsmem": reports("-abJ", at_most=0),
     "lsmod": reports(at_most=0),
     # Of its `+` options, some write a cache or repeat for ever. A host after `@` would be looked up.
-    "lsof": reports("-abnPlRtUw46 -cdpu= -is?", r"\+L1?|\+[dD]|[^+@][^@]*"),
+    "lsof": only_words(r"-[abnPlRtUw46]*([cdipu][\w,.:/-]*|s\w+:\w+)?|\+L1?|\+[dD]|[^-+@][^@]*"),
     "mount": reports("-l -t=", at_most=0),
     "mpstat": reports("-Au -PI=", _NUMBER),
     "netstat": reports("-46aeginloprstuvwxW --all --listening --numeric --program --route --tcp --udp", at_most=0),
@@ -68,7 +68,7 @@ PROGRAMS: dict[str, Check] = {
         r"(?!.*(\.[A-Za-z]|[A-Za-z]\.)).*",
     ),
     "swapon": reports("-s --show? --summary", at_most=0),
-    "sysctl": reports("-aenN --all --values --names", r"[\w./-]+"),
+    "sysctl": reports("-aenN --all --values --names", r"\w+(\.[\w-]+)*"),
     "timedatectl": reports("--no-pager", "status|show|timesync-status", 1),
     "top": reports("-bcHiS1 -dnopuUEe= -w?", _NUMBER),
     "type": reports("-apt"),

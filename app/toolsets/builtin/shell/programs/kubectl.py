@@ -47,6 +47,7 @@ def _verb_on_objects(listing: str) -> Check:
     def check(words: Sequence[str], files: Files) -> None:
         arguments = _parse(flags, words)
         require_operands(arguments.values("--raw"), _HEALTH_PATH)
+        require_operands(arguments.values("--subresource"), "status|scale")
         operands = arguments.operands
         types = [operand.partition("/")[0] for operand in operands[:1] + [o for o in operands if "/" in o]]
         # No trailing comma: kubectl would join the next operand to the list.

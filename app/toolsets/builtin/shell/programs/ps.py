@@ -24,7 +24,7 @@ _SAFE_BESIDE_E |= {"--no-headers", "--no-header"}
 
 
 def check_ps(words: Sequence[str], files: Files) -> None:
-    # `ps -aux` and `ps -ef u`: a last `u` is BSD's user format, which takes no value.
+    # In `ps -aux`, `u` is BSD's user format, which takes no value.
     arguments = _FLAGS.parse([word[1:] if re.fullmatch("-a[uxwf]+", word) else word for word in words])
     operands = iter(arguments.operands)
     for operand in operands:
@@ -32,11 +32,9 @@ def check_ps(words: Sequence[str], files: Files) -> None:
             arguments.flags.setdefault("-o", []).append(next(operands, ""))
         elif not _BSD_FLAGS.fullmatch(operand):
             require_operands([operand], r"[\d,]+")
-    values = arguments.values(*arguments.flags)
     if (
         any("env" in value.lower() for value in arguments.values("-o", "-O", "--format"))
         or any(map(_READS_AS_BSD_E.fullmatch, arguments.values("-C", "-u", "-g", "-G", "-t")))
-        or any(re.match("-[a-zA-Z]*e", value) and _READS_AS_BSD_E.fullmatch(value) for value in values)
         or (arguments.has("-e") and not _holds_as_unix_flags(arguments))
     ):
         raise NotARead("with these flags it may print the environment of processes")

@@ -68,7 +68,7 @@ PROGRAMS: dict[str, Check] = {
     "base64": reads_files("-di -w= --decode --wrap="),
     "cat": reads_files("-AbeEnstTuv --number --number-nonblank --show-all --show-ends --squeeze-blank"),
     "cmp": reads_files("-bls"),
-    "column": reads_files("-txenJ -scoNRW= --table --separator= --output-separator= --table-columns="),
+    "column": reads_files("-txeJ -scoNRW= --table --separator= --output-separator= --table-columns="),
     "comm": reads_files("-123"),
     "cut": reads_files(
         "-nsz -bcdf= --bytes= --characters= --delimiter= --fields= --complement --only-delimited --output-delimiter="
