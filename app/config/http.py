@@ -67,8 +67,8 @@ class ErrorWhen(Section):
 class HttpConfig(Section):
     method: Method = "GET"
     url: Annotated[str, AfterValidator(_url_template)]
-    headers: dict[HeaderName, TemplateText] = {}
-    fixed: Annotated[Json, AfterValidator(sendable)] = {}
+    headers: dict[HeaderName, TemplateText] = Field({})
+    fixed: Annotated[Json, AfterValidator(sendable)] = Field({})
     error_when: ErrorWhen | None = None
     ca_file: ConfigPath | None = None
 

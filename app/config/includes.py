@@ -16,8 +16,8 @@ _Entry = TypeVar("_Entry", bound=ToolSource | BuiltinConfig)
 
 
 class Includable(Section):
-    toolsets: Annotated[dict[str, ToolsetConfig | BuiltinConfig], PlainValidator(validate_toolsets)] = {}
-    mcp_servers: dict[str, McpServerConfig] = {}
+    toolsets: Annotated[dict[str, ToolsetConfig | BuiltinConfig], PlainValidator(validate_toolsets)] = Field({})
+    mcp_servers: dict[str, McpServerConfig] = Field({})
     runbooks: tuple[RunbookRule, ...] = ()
 
     @property

@@ -19,11 +19,11 @@ _HTTP_KEYS = {"url", "headers", "ca_file"}
 class McpConnection(Section):
     mode: Literal["stdio", "streamable-http", "sse"]
     url: str = ""
-    headers: dict[HeaderName, Text] = {}
+    headers: dict[HeaderName, Text] = Field({})
     ca_file: ConfigPath | None = None
     command: str = ""
     args: tuple[Text, ...] = ()
-    env: Environment = {}
+    env: Environment = Field({})
     working_directory: ConfigPath = Field(Path(), validate_default=True)
 
     _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
@@ -67,7 +67,7 @@ class McpServerConfig(ToolSource):
     config: McpConnection
     trust_annotations: bool = False
     # By glob on the server's own names.
-    tools: dict[str, McpToolConfig] = {}
+    tools: dict[str, McpToolConfig] = Field({})
     connect_timeout_seconds: Seconds = 20
     refresh_seconds: Seconds = 30
 

@@ -26,7 +26,7 @@ _CREDENTIAL_POSITION = re.compile(
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _TEMPLATED = re.compile(r"[{}]|^\$")
-_FREE_FORM = ("headers", "env", "fixed")
+_FREE_FORM = ("headers", "extra_headers", "env", "fixed", "settings")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 
 

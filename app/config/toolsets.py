@@ -81,7 +81,7 @@ class ToolConfig(Section):
     script: ShellTemplate | None = None
     python: Function | None = None
     needs_approval: Function | None = None
-    env: Environment = {}
+    env: Environment = Field({})
 
     _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
 
@@ -158,8 +158,8 @@ class ToolsetConfig(ToolSource):
     tools: tuple[ToolConfig, ...]
     llm_instructions: TemplateText = ""
     prerequisites: tuple[Prerequisite, ...] = ()
-    config: Json = {}
-    env: Environment = {}
+    config: Json = Field({})
+    env: Environment = Field({})
     working_directory: ConfigPath = Field(Path(), validate_default=True)
 
     @field_validator("config", "prerequisites", "llm_instructions", "description", mode="before")

@@ -34,6 +34,8 @@ def secrets(tmp_path, monkeypatch):
         {"models": {"m": {"model": "openai/a", "api_key": "prefix-{{ env.X }}"}}},
         {"auth": {"keys": [{"name": "a", "key": "{{ env.X }}-and-some-more", "roles": ["ask"]}]}},
         {"toolsets": {"prometheus": {"url": "http://p.test", "headers": {"Authorization": f"Bearer {VALUE}"}}}},
+        {"models": {"m": {"model": "openai/a", "extra_headers": {"Authorization": f"Bearer {VALUE}"}}}},
+        {"models": {"m": {"model": "bedrock/a", "settings": {"aws_secret_access_key": VALUE}}}},
         {"toolsets": {"postgres": {"url": "postgres://me:{{ env.X }}@db.test/shop"}}},
         {"toolsets": {"shell": {"env": {"PGPASSWORD": "{{ env.X }}"}}}},
         http(headers={"X-Anything": "a {{ env['X'] | trim }}"}),
