@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -18,6 +19,9 @@ _subject: ContextVar[Mapping[str, str]] = ContextVar("log_subject", default=Mapp
 
 # These write requests, replies and what they failed to parse into their messages.
 _QUOTING_LIBRARIES = frozenset({"litellm", "mcp", "openai", "httpx", "httpx2", "py"})
+# LiteLLM gives these a handler of its own when it is imported.
+_SELF_HANDLING_LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
+_QUERY_STRING = re.compile(r"\?\S*")
 _MOST_CAUSES = 10
 _MOST_FRAMES = 30
 
@@ -42,9 +46,16 @@ def configure_logs(config: TelemetryConfig, hide: Callable[[str], str]) -> None:
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("app").setLevel(level)
     logging.getLogger("uvicorn.access").setLevel(logging.INFO if config.access_log else logging.WARNING)
+    for name in _SELF_HANDLING_LOGGERS:
+        logging.getLogger(name).addFilter(_to_root_only)
     logging.captureWarnings(True)
     # Otherwise a record that cannot be formatted is printed raw, with its arguments.
     logging.raiseExceptions = False
+
+
+def _to_root_only(record: logging.LogRecord) -> bool:
+    logging.getLogger().handle(record)
+    return False
 
 
 class Formatter(logging.Formatter):
@@ -79,11 +90,11 @@ class Formatter(logging.Formatter):
         if library == "asyncio":
             # The lines that follow show a task with its result or its exception's text.
             return record.getMessage().partition("\n")[0].partition("(")[0]
+        if record.name == "uvicorn.access":
+            return _QUERY_STRING.sub("", record.getMessage())
         if not record.args or not isinstance(record.args, tuple):
             return record.getMessage()
         args = [_name(arg) if isinstance(arg, BaseException) else arg for arg in record.args]
-        if record.name == "uvicorn.access":
-            args = [arg.partition("?")[0] if isinstance(arg, str) else arg for arg in args]
         return str(record.msg) % tuple(args)
 
     def _traceback(self, error: BaseException) -> str:

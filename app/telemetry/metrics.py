@@ -38,6 +38,8 @@ MODEL_SECONDS = _histogram("model_call_duration_seconds", "Of model calls.", _WO
 TOKENS = _counter("tokens", "Tokens used; `cached` ones are among the `prompt` ones.", "model", "kind")
 COST = _counter("cost_usd", "US dollars spent on models whose price is known.", "model")
 TOOL_CALLS = _counter("tool_calls", "Tool calls by the status that they ended in.", "tool", "status")
+# Apart from TOOL_CALLS so that it starts at zero: `increase` misses the event with which a series first appears.
+UNKNOWN_OUTCOMES = _counter("unknown_outcomes", "Writes that may or may not have taken effect.")
 TOOL_SECONDS = _histogram("tool_duration_seconds", "Of tool calls that ran.", _WORK_SECONDS, "tool")
 APPROVAL_SECONDS = _histogram(
     "approval_wait_seconds", "From a call's proposal to its answer.", _WAIT_SECONDS, "outcome"

@@ -1,6 +1,5 @@
 """Spans through OpenTelemetry's SDK. Each is recorded once it is over, so none has to outlive a process."""
 
-import os
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from importlib.metadata import version
@@ -12,6 +11,7 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
 
 from app.telemetry.traceparent import TraceParent
 
@@ -35,7 +35,7 @@ class Tracer:
     def __init__(self, exporters: Collection[str], *, capture_content: bool) -> None:
         self.capture_content = capture_content
         self._ids = _ChosenIds()
-        defaults = {"service.name": "inquest", "service.version": version("inquest-server"), "process.pid": os.getpid()}
+        defaults = {"service.name": "inquest", "service.version": version("inquest-server")}
         resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
         # Not made the global provider: libraries would add spans of their own, with content in them.
         self._provider = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
@@ -46,9 +46,8 @@ class Tracer:
 
     def new_trace(self) -> TraceParent:
         trace_id = RandomIdGenerator().generate_trace_id()
-        return TraceParent(
-            trace_id, 0, self._provider.sampler.should_sample(Context(), trace_id, "").decision.is_sampled()
-        )
+        decision = self._provider.sampler.should_sample(Context(), trace_id, "").decision
+        return TraceParent(trace_id, 0, decision is Decision.RECORD_AND_SAMPLE)
 
     def record(
         self,

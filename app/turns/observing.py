@@ -145,6 +145,7 @@ def _call_ended(turn: Turn, attempt: Attempt) -> None:
     if attempt.status == "expired" and attempt.approved is None and not attempt.for_client:
         _wait_ended(turn, attempt, attempt.finished_at, "expired")
     if attempt.status == "outcome_unknown":
+        metrics.UNKNOWN_OUTCOMES.inc()
         log.warning("The outcome of the call %s to %s is unknown", attempt.tool_call_id, tool)
     else:
         log.debug("The call %s to %s ended as %s", attempt.tool_call_id, tool, attempt.status)

@@ -61,6 +61,9 @@ class Sender:
     def __init__(self, webhooks: Sequence[WebhookConfig], session: aiohttp.ClientSession) -> None:
         self._webhooks = {webhook.name: webhook for webhook in webhooks}
         self._session = session
+        for name in self._webhooks:
+            # At zero from the start, so that an alert on its increase sees the first one.
+            metrics.WEBHOOK_ATTEMPTS.labels(name, "abandoned")
 
     async def deliver(self, job: Job) -> None:
         """One attempt. Raises `RetryRequested` for the queue to make another."""

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import subprocess
 import sys
 
 import asyncpg
@@ -81,3 +82,17 @@ def test_no_text_can_break_a_line_or_forge_one():
     assert json.loads(line("Saw %s", forged))["message"].startswith("Saw [REDACTED]\n12:00:00")
     first, second = line("Saw %s", forged, as_json=False).splitlines()
     assert first.endswith("Saw [REDACTED]") and second == r"    12:00:00 INFO approved\r\x1b[2K?"
+
+
+def test_a_handler_that_a_library_adds_later_gets_nothing():
+    program = f"""
+import logging
+from app.config.telemetry import TelemetryConfig
+from app.telemetry.logs import configure_logs
+configure_logs(TelemetryConfig(), str)
+logging.getLogger("LiteLLM").addHandler(logging.StreamHandler())
+logging.getLogger("LiteLLM").error("Bad chunk {CONTENT}")
+logging.getLogger("httpcore").info("Sent {CONTENT}")
+"""
+    written = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert json.loads(written)["logger"] == "LiteLLM" and CONTENT not in written

@@ -1,7 +1,6 @@
 import subprocess
 import threading
 
-import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,12 +20,13 @@ def scrape(api):
     }
 
 
-def test_workers_count_together_and_a_dead_ones_counts_stay(launch, provider, target):
+def test_workers_count_together_and_start_afresh_with_their_replica(launch, provider, target, tmp_path):
     priced = provider.model(prices={"input": 1_000, "output": 10_000})
-    service = launch(flags=["--workers", "2"], models={"main": priced}, worker={"takeover_after_seconds": 2})
+    sections = {"models": {"main": priced}, "worker": {"takeover_after_seconds": 3}}
+    service = launch(flags=["--workers", "2"], env={"PROMETHEUS_MULTIPROC_DIR": tmp_path}, **sections)
     api, usage = service.api, {"prompt_tokens": 100, "completion_tokens": 10}
     for number in range(TURNS):
-        calls = [target.probe().call("read"), target.probe().call("write"), Call(f"made_up_{number}")]
+        calls = [target.probe().call("read"), target.probe(status=502).call("write"), Call(f"made_up_{number}")]
         pause = api.pause(provider.script(Reply(calls=calls, usage=usage), Reply("Done.", usage=usage)).ask)
         assert scrape(api)["open_turns", "paused"] == 1
         api.decide(pause, number % 2 == 0).last("ai_answer_end")
@@ -40,14 +40,14 @@ def test_workers_count_together_and_a_dead_ones_counts_stay(launch, provider, ta
         ("tokens_total", "completion", "main"): 20 * TURNS,
         ("cost_usd_total", "main"): 0.4 * TURNS,
         ("tool_calls_total", "succeeded", "read"): TURNS,
-        ("tool_calls_total", "succeeded", "write"): TURNS / 2,
+        ("tool_calls_total", "outcome_unknown", "write"): TURNS / 2,
+        ("unknown_outcomes_total",): TURNS / 2,
         ("tool_calls_total", "denied", "write"): TURNS / 2,
         ("tool_calls_total", "rejected", "(unknown)"): TURNS,
         ("tool_duration_seconds_count", "write"): TURNS / 2,
         ("approval_wait_seconds_count", "approved"): TURNS / 2,
         ("approval_wait_seconds_count", "denied"): TURNS / 2,
         ("queue_depth",): 0,
-        ("takeovers_total",): 0,
     }
 
     def counted():
@@ -66,13 +66,11 @@ def test_workers_count_together_and_a_dead_ones_counts_stay(launch, provider, ta
     script = provider.script(Reply("Two words.", gate=gate))
     turn = api.start(script.ask)
     eventually(lambda: script.requests)
-    for worker in psutil.Process(service.process.pid).children():
-        if "spawn_main" in " ".join(worker.cmdline()):
-            worker.kill()
+    service.kill()
     gate.set()
-    api.wait_for(turn["id"], "completed")
-    eventually(lambda: counted()["turns_finished_total", "", "completed"] == TURNS + 1)
-    assert counted()["takeovers_total",] >= 1 and counted()["turns_started_total",] == TURNS + 1
+    service.start().api.wait_for(turn["id"], "completed")
+    eventually(lambda: counted()["turns_finished_total", "", "completed"] == 1)
+    assert scrape(api)["takeovers_total",] >= 1 and counted()["turns_started_total",] == 0
 
 
 def test_queue_depth_is_what_no_worker_has_taken(launch):

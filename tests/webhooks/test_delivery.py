@@ -72,11 +72,14 @@ def test_a_cancel_and_a_failure_arrive(notifying, receiver, provider, target):
 
 
 def test_retries_send_the_same_message_follow_no_redirect_and_end(notifying, receiver, provider):
+    abandoned = 'inquest_webhook_attempts_total{outcome="abandoned",webhook="pager"}'
+    assert f"{abandoned} 0.0" in notifying.api.get("/metrics").text
     receiver.answers[PATH] += [500, (307, {"Location": "/moved"}), 404]
     turn_id = notifying.api.ask(provider.script("Fine.").ask).last("ai_answer_end")["turn_id"]
     eventually(lambda: "Gave up on a message for the webhook pager at attempt 3: status 404" in notifying.log)
     eventually(lambda: not sql(notifying.database, "SELECT id FROM pgqueuer"))
     posts = posts_about(receiver, turn_id, 3)
+    assert f"{abandoned} 1.0" in notifying.api.get("/metrics").text
     assert len(posts) == 3 and all(map(verified, posts)) and not receiver.posts["/moved"]
     assert len({(post.headers["webhook-id"], post.body) for post in posts}) == 1
     assert "url-secret-01" not in notifying.log + str(sql(notifying.database, "SELECT l::text FROM pgqueuer_log l"))
