@@ -23,7 +23,7 @@ from app.telemetry.sharing import shared_metrics
 from app.turns.service import ReplicaRole
 
 _CLOSE_CONNECTIONS_SECONDS = 3
-_WORKER_PING_SECONDS = 60
+_WORKER_PING_SECONDS = 20
 # Longer than the usual load balancer's idle timeout, so that it never reuses a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 _LAST_PORT = 65_535

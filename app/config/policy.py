@@ -16,6 +16,7 @@ def _compilable(pattern: str) -> str:
     return pattern
 
 
+Action = Literal["deny", "ask", "allow"]
 Pattern = Annotated[str, AfterValidator(_compilable)]
 Seconds = Annotated[float, Field(gt=0, le=_TEN_YEARS)]
 
@@ -24,11 +25,11 @@ class Rule(Section):
     """Matches a call when every matcher that is given does."""
 
     name: str | None = None
-    action: Literal["deny", "ask", "allow"]
+    action: Action
     tools: tuple[str, ...] | None = Field(None, min_length=1)
     tags: tuple[str, ...] | None = Field(None, min_length=1)
     effect: Effect | None = None
-    arguments: dict[str, Pattern] = {}
+    arguments: dict[str, Pattern] = Field(default_factory=dict)
 
 
 class PolicyConfig(Section):

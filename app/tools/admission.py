@@ -11,7 +11,7 @@ from typing import Literal
 import orjson
 
 from app.config.base import Effect
-from app.config.policy import Rule
+from app.config.policy import Action, Rule
 from app.jsonschemas import faults
 from app.jsontypes import Json
 from app.store.records import ApprovalMode, AttemptErrorCode
@@ -94,8 +94,8 @@ class Admission:
         if self.dry_run and preview.effect == "write":
             return Verdict("skip")
         try:
-            asking = first_rule(self.rules, "ask", tool, preview.effect, call.arguments)
-            allowing = first_rule(self.rules, "allow", tool, preview.effect, call.arguments)
+            asking = self._rule("ask", tool, preview, call.arguments)
+            allowing = self._rule("allow", tool, preview, call.arguments)
         except Exception:
             log.warning("A rule could not be evaluated for %s", tool.name, exc_info=True)
             return Verdict("ask", "A policy rule could not be evaluated.")
@@ -113,6 +113,10 @@ class Admission:
             return Verdict("run", f"The rule {allowing} allows it.")
         return Verdict("ask", preview.effect_reason or f"{tool.name} may change something.")
 
+    def _rule(self, action: Action, tool: Tool, preview: Preview, arguments: Json) -> str | None:
+        # Leaving an argument to its default must not be a way past a rule about it.
+        return first_rule(self.rules, action, tool, preview.effect, tool.defaults | arguments)
+
     def _refuser(self, entry: Entry) -> str | None:
         return self.lists.refuser(entry.tool, of_client=entry.toolset is None)
 
@@ -123,7 +127,7 @@ class Admission:
 
     def _denial(self, tool: Tool, preview: Preview, arguments: Json) -> Refusal | None:
         try:
-            rule = first_rule(self.rules, "deny", tool, preview.effect, arguments)
+            rule = self._rule("deny", tool, preview, arguments)
         except Exception:
             log.warning("A deny rule could not be evaluated for %s", tool.name, exc_info=True)
             return Refusal("tool_not_allowed", "A deny rule could not be evaluated. Nothing ran.", "policy", preview)

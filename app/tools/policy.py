@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Literal
 
 import orjson
 import regex
 
 from app.config.base import Effect
-from app.config.policy import Rule
+from app.config.policy import Action, Rule
 from app.jsontypes import Json
 from app.tools.tool import Tool
 
@@ -46,9 +45,7 @@ class ToolLists:
         return None
 
 
-def first_rule(
-    rules: Sequence[Rule], action: Literal["deny", "ask", "allow"], tool: Tool, effect: Effect, arguments: Json
-) -> str | None:
+def first_rule(rules: Sequence[Rule], action: Action, tool: Tool, effect: Effect, arguments: Json) -> str | None:
     """The name of the first rule with this action that matches. A pattern that takes too long raises."""
     for number, rule in enumerate(rules, start=1):
         if (

@@ -31,6 +31,13 @@ class Tool:
     definition: str = ""
 
     @cached_property
+    def defaults(self) -> Json:
+        """What the schema says that arguments are when they are left out."""
+        properties = self.input_schema.get("properties") or {}
+        declared = {name: part.get("default") for name, part in properties.items() if isinstance(part, dict)}
+        return {name: value for name, value in declared.items() if value is not None}
+
+    @cached_property
     def fingerprint(self) -> str:
         """Changes when the same arguments might do something else, which voids an approval."""
         parts = [self.toolset, self.name, self.input_schema, self.effect, self.idempotent, self.definition]
@@ -48,6 +55,8 @@ class Preview:
     effect_reason: str | None = None
     # Set to ask for approval whatever the effect, as an `ask` rule does.
     ask_reason: str | None = None
+    # A shorter description, for a call that no person has to approve.
+    summary: str | None = None
 
 
 class InvalidArguments(Exception):

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import orjson
 
-from app.config.base import Effect
 from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.errors import StartupError
 from app.jsontypes import Json
@@ -109,7 +108,8 @@ class DeclaredToolset:
         except UnusableValue as error:
             raise InvalidArguments(str(error)) from None
         reason = self._config.ask_reason(tool.name) or await self._predicate_reason(tool, arguments)
-        return Preview(_description(summary, exact, tool.effect, reason), tool.effect, ask_reason=reason)
+        description = f"{summary}\n{exact}" if summary else exact
+        return Preview(description, tool.effect, ask_reason=reason, summary=summary if tool.effect == "read" else None)
 
     def _summary(self, tool: ToolConfig, arguments: Json) -> str | None:
         if not tool.user_description:
@@ -134,10 +134,3 @@ class DeclaredToolset:
             return await action.run(self._defaults[call.tool.name] | call.arguments, call)
         except UnusableValue as error:
             return Outcome("failure", f"The arguments cannot be used: {error}. Nothing ran.")
-
-
-def _description(summary: str | None, exact: str, effect: Effect, ask_reason: str | None) -> str:
-    """A summary never hides what a write, or a read that its toolset gates, will run."""
-    if not summary:
-        return exact
-    return summary if effect == "read" and not ask_reason else f"{summary}\n{exact}"

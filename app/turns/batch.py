@@ -141,7 +141,7 @@ class Batch:
         # The journal shows what the model wrote even where that was not usable.
         raw = shorten(storable_json(call.raw_arguments), _REFUSED_CHARS) if arguments is None else None
         description = (
-            answer.preview.description
+            answer.preview.summary or answer.preview.description
             if answer.preview
             else shorten(plain_description(name, arguments or {}), _REFUSED_CHARS)
         )

@@ -64,7 +64,7 @@ class Gate:
         elif options.approval_mode == "unattended" and (asks or (attempt.for_client and not options.client_attends)):
             self.refuse(attempt, Refusal("tool_not_allowed", _UNATTENDED, "request.approval_mode"))
         elif asks:
-            attempt.status = "proposed"
+            attempt.status, attempt.description = "proposed", self._runtime.for_approver(call.preview.description)
         elif attempt.for_client and attempt.tool_name in options.fixed_results:
             transitions.finish(self._state, attempt, "succeeded", options.fixed_results[attempt.tool_name])
         else:

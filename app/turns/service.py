@@ -57,7 +57,8 @@ class Turns:
     async def cancel(self, caller: Caller, turn_id: UUID) -> TurnState:
         """A turn that has already ended stays as it is."""
         found = await self.get(caller, turn_id)
-        caller.require_own(found.turn.requested_by, "Cancelling this turn")
+        # Whoever may both ask and decide for the tenant may also stop its turns, such as an alert's.
+        caller.require("ask", "Cancelling a turn")
 
         def cancel(state: TurnState) -> None:
             if state.turn.finished_at is None:

@@ -81,3 +81,10 @@ async def test_at_most_thirty_names_are_listed_and_the_nearest_is_among_them():
         "scal", {}
     )
     assert "scale" in refusal.message and refusal.message.count("tool_") == 29
+
+
+async def test_a_rule_sees_an_argument_that_was_left_to_its_default():
+    tool = Tool("t", "s", "", {"type": "object", "properties": {"namespace": {"default": "production"}}})
+    rules = [Rule(action="deny", arguments={"namespace": "^prod"})]
+    assert await outcome(rules, {}, tool=tool) == "tool_not_allowed"
+    assert await outcome(rules, {"namespace": "staging"}, tool=tool) == "ask"

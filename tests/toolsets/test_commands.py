@@ -148,8 +148,8 @@ async def test_a_summary_never_hides_the_command_from_an_approver(tmp_path):
     ]
     async with bench(tmp_path, **own(*tools, approval_required_tools=["gat*"])) as opened:
         reads, writes, gated = [await opened.preview(name, name="a b") for name in ("reads", "writes", "gated")]
-    assert (reads.description, reads.ask_reason) == ("Greet a b", None)
-    assert writes.description == gated.description == "Greet a b\necho 'a b'"
+    assert (reads.summary, reads.ask_reason, writes.summary) == ("Greet a b", None, None)
+    assert reads.description == writes.description == gated.description == "Greet a b\necho 'a b'"
     assert gated.effect == "read" and "approval_required_tools" in gated.ask_reason
 
 

@@ -14,8 +14,16 @@ RULES = [
 
 
 @pytest.fixture(scope="module")
-def ruled(launch_for_module):
-    return launch_for_module(policy={"rules": RULES}).api
+def ruled(launch_for_module, target):
+    toolset = target.toolset()
+    toolset["tools"].append(target.tool("summarised", "read", user_description="Have a look"))
+    return launch_for_module(policy={"rules": RULES}, toolsets={"target": toolset}).api
+
+
+def test_a_summary_stands_alone_only_when_nobody_is_asked(ruled, provider, target):
+    events = ruled.ask(provider.script([target.probe().call("summarised", note=n) for n in ("", "careful")]).ask)
+    assert events.all("tool_calling_result")[0]["description"] == "Have a look"
+    assert f"GET {target.url}/summarised" in events.last("approval_required")["pending_approvals"][0]["description"]
 
 
 @pytest.mark.parametrize(

@@ -59,14 +59,17 @@ async def list_conversations(caller: CurrentCaller, database: CurrentDatabase, w
 
 
 @router.get("/{conversation_id}", response_model=Conversation)
-async def get_conversation(conversation_id: UUID, caller: CurrentCaller, database: CurrentDatabase) -> Json:
+async def get_conversation(
+    conversation_id: UUID, caller: CurrentCaller, database: CurrentDatabase, messages: bool = True
+) -> Json:
+    """With `messages=false`, that list is left empty."""
     summary = await _visible(database, caller, conversation_id)
     states = [
         await load(database, turn.id) if turn.status == "paused" else TurnState(turn)
         for turn in await of_conversation(database, conversation_id)
     ]
-    messages = await conversations.whole_history(database, conversation_id)
-    return {**summary, "turns": [view(state) for state in states if state], "messages": messages}
+    history = await conversations.whole_history(database, conversation_id) if messages else []
+    return {**summary, "turns": [view(state) for state in states if state], "messages": history}
 
 
 @router.delete("/{conversation_id}", status_code=204)

@@ -21,7 +21,7 @@ export async function turnPage({ id, signal }) {
 }
 
 export async function conversationPage({ id, signal, linkedTurn }) {
-  const load = () => get(path`conversations/${id}`, { signal });
+  const load = () => get(path`conversations/${id}`, { query: { messages: "false" }, signal });
   const [conversation, models] = await Promise.all([load(), list("models", { signal })]);
   const views = new Map();
   const latest = () => [...views.values()].at(-1);
@@ -65,7 +65,7 @@ export async function conversationPage({ id, signal, linkedTurn }) {
     const view = latest();
     const busy = Boolean(view && !view.ended);
     box.setBusy(busy);
-    stop.hidden = !busy || !session.owns(view.turn.requested_by);
+    stop.hidden = !busy || !session.has("ask");
     remove.hidden = busy || !session.owns(conversation.requested_by);
   }
 
