@@ -48,8 +48,8 @@ class Progress:
                 self._note(f"Stopped: {data['reason']}")
 
     def status(self) -> RenderableType:
-        """What is going on now. The display's own thread calls this, so it reads each field once."""
-        names = list(self._open_calls.copy().values())
+        """What is going on now."""
+        names = self._open_calls.values()
         self._spinner.update(text=one_line(f"Running {', '.join(names)}" if names else "Thinking", "dim"))
         lines = plain(self._draft.strip(), "dim").wrap(self._console, self._console.width)
         return Group(*lines[-DRAFT_LINES:], self._spinner)

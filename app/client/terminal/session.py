@@ -66,11 +66,15 @@ class Terminal:
         self.console.print(plain(spending(turn.usage), "dim"))
 
     async def _show_events(self, progress: Progress, turn_id: str, after: int) -> int:
-        status = Live(console=self.console, get_renderable=progress.status, transient=True, refresh_per_second=10)
+        status = Live(console=self.console, get_renderable=progress.status, transient=True, auto_refresh=False)
         with status if self.console.is_interactive else nullcontext():
-            async for event in self.inquest.events(turn_id, after=after):
-                progress.show(event)
-                after = event.id
+            redrawing = asyncio.create_task(_redraw(status))
+            try:
+                async for event in self.inquest.events(turn_id, after=after):
+                    progress.show(event)
+                    after = event.id
+            finally:
+                await _stop(redrawing)
         return after
 
     async def _get_decided(self, turn: Turn, call: PendingApproval, decide: Decider) -> bool:
@@ -109,6 +113,13 @@ class Terminal:
     async def _next_event(self, turn: Turn) -> None:
         async with aclosing(self.inquest.events(turn.id, after=turn.last_event_id, follow=True)) as events:
             await anext(events, None)
+
+
+async def _redraw(status: Live) -> None:
+    # On the loop: rich's own thread can redraw in the middle of a print, which leaves stale lines on the screen.
+    while status.is_started:
+        status.refresh()
+        await asyncio.sleep(0.1)
 
 
 async def _stop(task: asyncio.Future[Decision | None] | asyncio.Future[None]) -> None:
