@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import resource
 import signal
 import sys
 from typing import get_args
@@ -27,6 +28,7 @@ _WORKER_PING_SECONDS = 20
 # Longer than the usual load balancer's idle timeout, so that it never reuses a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 _LAST_PORT = 65_535
+_OPEN_FILES = 16_384
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = configure_process(args.config)
     check_bind(config, args.host, args.allow_unauthenticated_network_access)
+    _allow_more_open_files()
     listen_url = os.environ.get("INQUEST_DATABASE_LISTEN_URL")
     listen_dsn = asyncpg_dsn(listen_url) if listen_url else None
     with database_dsn() as dsn:
@@ -72,6 +75,14 @@ def run(args: argparse.Namespace) -> int:
         server = uvicorn.Server(settings)
         server.run()
         return 0 if server.started else 1
+
+
+def _allow_more_open_files() -> None:
+    """Each stream, model call and tool call takes a descriptor, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _supervise(settings: uvicorn.Config, dsn: str) -> int:
