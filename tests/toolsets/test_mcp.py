@@ -198,7 +198,7 @@ async def test_the_models_copy_of_a_schema_is_mended_and_an_unusable_tool_left_o
 
 
 async def test_a_stdio_server_gets_few_variables_logs_no_secret_and_is_stopped(tmp_path, servers, monkeypatch, caplog):
-    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.DEBUG, "app")
     monkeypatch.setenv("MINE", "t0ken-5b0e7c19")
     entry = servers("stdio").entry()
     entry["config"]["env"] = {"SERVER_TOKEN": "{{ env.MINE }}"}

@@ -87,7 +87,7 @@ class Transport:
         self._partial_line = self._partial_line[:_LINE_BYTES]
         for line in filter(bytes.strip, lines):
             self._clue = self._redactor.hide(line.decode(errors="replace")).strip()[:_LINE_BYTES]
-            log.info("MCP server %s: %s", self._name, self._clue)
+            log.debug("MCP server %s: %s", self._name, self._clue)
 
     def explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
