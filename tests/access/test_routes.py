@@ -208,3 +208,9 @@ def test_tokens_ask_and_approve_within_their_tenant(guarded, issuer, provider, t
         assert [api.post_decision(pause).status_code for api in (expired, ann, cy, bo)] == [401, 403, 404, 200]
         (attempt,) = ann.attempts(pause["turn_id"])
     assert (attempt["status"], attempt["requested_by"], attempt["decided_by"]) == ("succeeded", "ann", "bo")
+
+
+def test_whoever_may_both_ask_and_approve_may_cancel_any_turn_of_the_tenant(guarded, issuer, team, provider, target):
+    pause = team["asker"].pause(provider.script(target.probe().call("write")).ask)
+    with guarded.as_key(issuer.token(org="default", roles=["ask", "approve"])) as responder:
+        assert responder.post(f"/v1/turns/{pause['turn_id']}/cancel").json()["status"] == "cancelled"
