@@ -26,7 +26,7 @@ lint: .venv/project.installed .venv/dev.installed ## Check style, types and the 
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 chaos: .venv/project.installed .venv/dev.installed ## Kill and freeze replicas under load, and check the guarantees
 	$(BIN)/python -m tests.chaos $(ARGS)
