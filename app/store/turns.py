@@ -1,5 +1,6 @@
 """Reads of turns and their events."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
@@ -32,9 +33,9 @@ _TURN_AND_BATCH = """
     'turn', t,
     'batch', ARRAY(
         SELECT a FROM tool_call_attempts a WHERE a.turn_id = t.id AND a.step = t.open_step ORDER BY a.seq)"""
-_LOAD = f"SELECT json_build_object({_TURN_AND_BATCH})::text FROM turns t WHERE t.id = $1"
+_LOAD = f"SELECT t.id, json_build_object({_TURN_AND_BATCH})::text FROM turns t WHERE t.id = ANY($1::uuid[])"
 _LOAD_WITH_HISTORY = f"""
-    SELECT json_build_object({_TURN_AND_BATCH},
+    SELECT t.id, json_build_object({_TURN_AND_BATCH},
         'has_remembered', EXISTS (SELECT FROM remembered_approvals r WHERE r.conversation_id = t.conversation_id),
         'compacted', c.messages,
         'recent', ARRAY(
@@ -45,17 +46,22 @@ _LOAD_WITH_HISTORY = f"""
     FROM turns t LEFT JOIN LATERAL (
         SELECT * FROM compactions c WHERE c.conversation_id = t.conversation_id ORDER BY c.message_count DESC LIMIT 1
     ) c ON true
-    WHERE t.id = $1"""
+    WHERE t.id = ANY($1::uuid[])"""
 
 
-async def load(connection: Fetcher, turn_id: UUID, *, history: bool = False) -> TurnRows | None:
-    """One statement, so that all rows are of one moment."""
-    rows = await connection.fetch(_LOAD_WITH_HISTORY if history else _LOAD, turn_id)
-    return TurnRows.model_validate_json(rows[0][0]) if rows else None
+async def read(connection: Fetcher, turn_ids: Sequence[UUID], *, history: bool) -> dict[UUID, str]:
+    """Each turn's `TurnRows` as JSON. It is one statement, so all rows are of one moment."""
+    return {row[0]: row[1] for row in await connection.fetch(_LOAD_WITH_HISTORY if history else _LOAD, turn_ids)}
 
 
-async def lock(connection: Fetcher, turn_id: UUID) -> None:
-    await connection.fetch("SELECT FROM turns WHERE id = $1 FOR NO KEY UPDATE", turn_id)
+def parse(text: str | None) -> TurnRows | None:
+    return TurnRows.model_validate_json(text) if text else None
+
+
+async def load_locked(transaction: Fetcher, turn_id: UUID) -> TurnRows | None:
+    # Two statements, so that the second sees all that was committed while the first waited.
+    await transaction.fetch("SELECT FROM turns WHERE id = $1 FOR NO KEY UPDATE", turn_id)
+    return parse((await read(transaction, [turn_id], history=False)).get(turn_id))
 
 
 async def stamp_of(database: Database, turn_id: UUID) -> int | None:

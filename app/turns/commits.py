@@ -8,7 +8,7 @@ import orjson
 
 from app.store import changes, turns
 from app.store.changes import Change
-from app.store.database import DatabaseUnavailable, Fetcher, patiently
+from app.store.database import DatabaseUnavailable, patiently
 from app.store.queue import WEBHOOK_JOB
 from app.turns import webhooks
 from app.turns.events import RESTING
@@ -20,11 +20,6 @@ from app.turns.views import view
 
 class Fenced(Exception):
     """The turn has changed hands. Nothing more may be done for it."""
-
-
-async def load(connection: Fetcher, turn_id: UUID, *, history: bool = False) -> TurnState | None:
-    rows = await turns.load(connection, turn_id, history=history)
-    return TurnState.from_rows(rows) if rows else None
 
 
 def _seal(runtime: Runtime, state: TurnState) -> tuple[Change, Callable[[], None]]:
@@ -49,16 +44,16 @@ async def commit(runtime: Runtime, state: TurnState) -> bool:
 
 async def revise(runtime: Runtime, turn_id: UUID, transition: Callable[[TurnState], None]) -> TurnState | None:
     """Changes a turn that a worker may be changing too. `transition` may be called twice, and may do nothing."""
-    if state := await load(runtime.database, turn_id):
+    if state := await runtime.load(turn_id):
         transition(state)
     if state is None or not state.changed or await commit(runtime, state):
         return state
     # A streaming worker could win every race, so the second try holds the row.
     async with runtime.database.transaction() as connection:
-        await turns.lock(connection, turn_id)
-        if state := await load(connection, turn_id):
-            transition(state)
-        if state is None or not state.changed:
+        if not (rows := await turns.load_locked(connection, turn_id)):
+            return None
+        transition(state := TurnState.from_rows(rows))
+        if not state.changed:
             return state
         change, observe = _seal(runtime, state)
         await changes.apply(connection, [change], runtime.hub.origin)

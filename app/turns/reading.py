@@ -2,14 +2,13 @@ from uuid import UUID
 
 from app.errors import NotFound
 from app.turns.caller import Caller
-from app.turns.commits import load
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
 
 
 async def visible_turn(runtime: Runtime, caller: Caller, turn_id: UUID) -> TurnState:
     """A turn that the caller may not read is one that does not exist."""
-    state = await load(runtime.database, turn_id)
+    state = await runtime.load(turn_id)
     if state is None or not caller.scope.covers(state.turn.tenant, state.turn.requested_by):
         raise NotFound("No such turn")
     return state

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
+from uuid import UUID
 
 from app.config.root import Config
 from app.llm.model import Model
 from app.store.database import Database
 from app.store.hub import Hub
+from app.store.loader import Loader
 from app.store.records import Turn
 from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
 from app.tools.hygiene import make_visible
 from app.tools.redaction import Redactor
 from app.tools.tool import Toolset
+from app.turns.state import TurnState
 
 
 class Briefing(Protocol):
@@ -36,6 +39,13 @@ class Runtime:
     redactor: Redactor
     # Set by SIGTERM: take no new work, and let go of what is held.
     draining: bool = False
+
+    def __post_init__(self) -> None:
+        self._loaders = {history: Loader(self.database, history=history) for history in (False, True)}
+
+    async def load(self, turn_id: UUID, *, history: bool = False) -> TurnState | None:
+        rows = await self._loaders[history].load(turn_id)
+        return TurnState.from_rows(rows) if rows else None
 
     @property
     def default_model(self) -> Model:

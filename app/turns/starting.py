@@ -14,7 +14,7 @@ from app.store import conversations, turns
 from app.store.records import Progress, Turn, TurnOptions
 from app.turns import events, observing, transitions
 from app.turns.caller import Caller
-from app.turns.commits import commit, load
+from app.turns.commits import commit
 from app.turns.following import Cursor
 from app.turns.gate import Gate
 from app.turns.runtime import Runtime
@@ -93,7 +93,7 @@ class Starter:
         twin = await turns.by_idempotency_key(database, caller.tenant, caller.name, new.idempotency_key)
         if twin and twin.request_digest != new.request_digest:
             raise InvalidRequest("This Idempotency-Key was used with another body")
-        return await load(database, twin.id) if twin else None
+        return await self._runtime.load(twin.id) if twin else None
 
     async def _previous(self, caller: Caller, conversation_id: UUID | None) -> Turn | None:
         if conversation_id is None:

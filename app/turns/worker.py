@@ -9,12 +9,12 @@ from pgqueuer import Job, QueueManager
 from app.store.database import patiently
 from app.store.queue import POLL, TURN_JOB, WEBHOOK_JOB, Queue
 from app.turns import observing, transitions
-from app.turns.commits import load, revise
+from app.turns.commits import revise
 from app.turns.run import Run
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
 
-_JOBS_AT_ONCE = 50
+_JOBS_AT_ONCE = 200
 _HANDOVER_SECONDS = 5
 
 
@@ -94,7 +94,7 @@ class Worker:
 
     async def run_job(self, job: str) -> None:
         runtime = self._runtime
-        state = await patiently(lambda: load(runtime.database, transitions.turn_of_job(job), history=True))
+        state = await patiently(lambda: runtime.load(transitions.turn_of_job(job), history=True))
         if state is None or state.turn.job != job:
             return
         if state.turn.status == "running":

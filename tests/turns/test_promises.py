@@ -14,7 +14,7 @@ from app.store import attempts, conversations
 from app.store.migrate import migrate
 from app.turns import transitions
 from app.turns.caller import Caller
-from app.turns.commits import load, revise
+from app.turns.commits import revise
 from app.turns.deciding import Answers, Decision
 from app.turns.service import Turns
 from app.turns.starting import NewTurn
@@ -46,7 +46,7 @@ class Promises(RuleBasedStateMachine):
                 await action()
             await self.world.settle()
             if self.turn:
-                self.turn = (await load(self.database, self.turn.id)).turn
+                self.turn = (await self.api.runtime.load(self.turn.id)).turn
 
         self.run(until_settled())
 

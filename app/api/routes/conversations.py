@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import RowMapping
 
 from app.api.access import CurrentCaller
-from app.api.dependencies import CurrentDatabase, Page, PageWindow, page_of
+from app.api.dependencies import CurrentDatabase, CurrentTurns, Page, PageWindow, page_of
 from app.errors import ConversationBusy, NotFound
 from app.jsontypes import Json
 from app.store import conversations
@@ -15,7 +15,6 @@ from app.store.database import Database
 from app.store.records import TurnStatus
 from app.store.turns import of_conversation
 from app.turns.caller import Caller
-from app.turns.commits import load
 from app.turns.state import TurnState
 from app.turns.views import TurnView, view
 
@@ -60,12 +59,13 @@ async def list_conversations(caller: CurrentCaller, database: CurrentDatabase, w
 
 @router.get("/{conversation_id}", response_model=Conversation)
 async def get_conversation(
-    conversation_id: UUID, caller: CurrentCaller, database: CurrentDatabase, messages: bool = True
+    conversation_id: UUID, caller: CurrentCaller, turns: CurrentTurns, messages: bool = True
 ) -> Json:
     """With `messages=false`, that list is left empty."""
+    database = turns.runtime.database
     summary = await _visible(database, caller, conversation_id)
     states = [
-        await load(database, turn.id) if turn.status == "paused" else TurnState(turn)
+        await turns.runtime.load(turn.id) if turn.status == "paused" else TurnState(turn)
         for turn in await of_conversation(database, conversation_id)
     ]
     history = await conversations.whole_history(database, conversation_id) if messages else []
