@@ -9,8 +9,8 @@ from fastapi import FastAPI
 from app.api.access import Authenticator
 from app.api.guards import install_guards
 from app.config.root import Config
+from app.demo.loopback import free_port
 from tests.support.api import Api
-from tests.support.ports import free_port
 from tests.support.programs import require_program
 from tests.support.waiting import eventually
 

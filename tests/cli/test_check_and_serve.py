@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from app.cli.main import main
-from tests.support.ports import free_port
+from app.demo.loopback import free_port
 from tests.support.provider import Reply
 
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from app.client import ApiError, Decision, Inquest, InquestError, Unreachable
-from tests.support.ports import free_port
+from app.demo.loopback import free_port
 from tests.support.provider import Call, Reply
 
 

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from app.cli.main import main
-from tests.support.ports import free_port
+from app.demo.loopback import free_port
 from tests.support.provider import Reply
 from tests.support.service import INQUEST, scratch_environment
 from tests.support.waiting import eventually

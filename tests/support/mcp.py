@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.ports import free_port
+from app.demo.loopback import free_port
 from tests.support.waiting import eventually
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))

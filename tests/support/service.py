@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import yaml
 
+from app.demo.loopback import free_port
 from tests.support.api import Api
-from tests.support.ports import free_port
 from tests.support.target import TARGET_TOKEN
 from tests.support.waiting import eventually
 

@@ -6,8 +6,8 @@ from pgqueuer.domain.errors import RetryRequested
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from app.config.webhooks import WebhookConfig
+from app.demo.loopback import free_port
 from app.turns.webhooks import open_sender
-from tests.support.ports import free_port
 from tests.support.postgres import sql
 from tests.support.provider import Reply
 from tests.support.receiver import running_receiver

@@ -1,3 +1,0 @@
-from app.demo.loopback import free_port
-
-__all__ = ["free_port"]
