@@ -13,6 +13,7 @@ from urllib.request import getproxies_environment
 import httpx
 import yaml
 
+from app.config.access import KEY_VARIABLE
 from app.config.loading import load_config
 from app.config.models import models_from_environment
 from app.config.yamlfile import read_mapping
@@ -45,6 +46,8 @@ def running_service(config: Json) -> Iterator[str]:
         config_file.write_text(yaml.safe_dump(config, sort_keys=False))
         # Never the operator's own database, where these turns would go to the real workers.
         env = os.environ | {"INQUEST_DATABASE_URL": database, "INQUEST_DATABASE_LISTEN_URL": database}
+        # The user's key is for their own server. Here it would only put a sign-in before the console.
+        env.pop(KEY_VARIABLE, None)
         # -P, or a folder named `app` in the working directory would be run instead.
         command = [sys.executable, "-P", "-m", "app.cli", "serve", "--config", str(config_file), "--port", str(port)]
         with log.open("wb") as output:
