@@ -19,6 +19,9 @@ from app.errors import StartupError
 from app.telemetry.logs import configure_logs
 from app.tools.redaction import Redactor
 
+# Nearly all that a turn allocates is freed by its reference count; the default of 700 walks it for nothing.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
 
 @cache
 def configure_process(config_path: Path | None) -> Config:
@@ -48,6 +51,7 @@ class Replica:
             _on_stop_signal(app.state.turns.drain)
             # What exists by now lives as long as the process, so the collector need not walk it again.
             gc.freeze()
+            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
             await send({"type": "lifespan.startup.complete"})
             await receive()
         return await send({"type": "lifespan.shutdown.complete"})

@@ -1,6 +1,5 @@
 """Starting a turn."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,19 +7,18 @@ from uuid import UUID, uuid4
 
 import asyncpg
 
-from app.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound, Overloaded
+from app.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound
 from app.jsontypes import Json
 from app.store import conversations, turns
 from app.store.records import Progress, Turn, TurnOptions
 from app.turns import events, observing, transitions
+from app.turns.backlog import Backlog
 from app.turns.caller import Caller
 from app.turns.commits import commit
 from app.turns.following import Cursor
 from app.turns.gate import Gate
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
-
-_RECOUNT_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,7 @@ class NewTurn:
 class Starter:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._queued = 0
-        self._counted_at = -float(_RECOUNT_SECONDS)
+        self._backlog = Backlog(runtime.database, runtime.config.limits.max_queued_turns)
 
     async def start(self, caller: Caller, new: NewTurn) -> Cursor:
         caller.require("ask", "Starting a turn")
@@ -60,10 +57,10 @@ class Starter:
                     return Cursor(twin, after=0)
                 raise
             state = self._begin(caller, new, options, previous)
-            await self._take_place_in_queue()
             try:
-                if await commit(self._runtime, state):
-                    return Cursor(state, after=0)
+                async with self._backlog.place():
+                    if await commit(self._runtime, state):
+                        return Cursor(state, after=0)
             except asyncpg.ForeignKeyViolationError:
                 raise NotFound("The conversation has just been deleted") from None
 
@@ -134,13 +131,3 @@ class Starter:
         state.emit("turn_started", events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
         transitions.enqueue(state, new.not_before)
         return state
-
-    async def _take_place_in_queue(self) -> None:
-        """Counts in the database once a second, and whenever this process's own tally says that the queue is full."""
-        limit = self._runtime.config.limits.max_queued_turns
-        if self._queued >= limit or time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
-            self._counted_at = time.monotonic()
-            self._queued = await turns.count_queued(self._runtime.database)
-        if self._queued >= limit:
-            raise Overloaded(f"{self._queued} turns are queued, and limits.max_queued_turns is {limit}")
-        self._queued += 1
