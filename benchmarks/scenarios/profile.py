@@ -1,5 +1,6 @@
 """Where Inquest's own CPU goes in the workload, sampled by py-spy after the warm-up."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,18 @@ from benchmarks import report
 from benchmarks.workload import run_turns
 
 _SHOWN = 45
+# A sample belongs to the first area that its stack matches.
+_AREAS = {
+    "Postgres's driver and pool": r"asyncpg/|sqlalchemy/",
+    "Cleaning and redaction": r"redaction.py|credential_shapes|hygiene.py",
+    "Logs and metrics": r"observing.py|telemetry/(logs|metrics)|logging/|prometheus_client",
+    "Encoding and parsing rows": r"take_change|store/encoding|_join_deltas|parse \(app/store|from_rows",
+    "Model calls, tool calls and their HTTP client": r"direct.py|assembler.py|toolsets/|aiohttp/|aiohappy",
+    "FastAPI, uvicorn and sse-starlette": r"sse_starlette|anyio/|fastapi/|starlette/|uvicorn/protocols",
+    "PgQueuer": r"pgqueuer/[^;]*$",
+    "The loop and admission": r"app/(turns|store|tools|llm)",
+    "The event loop and the rest": "",
+}
 
 
 def run(bench, options):
@@ -24,13 +37,15 @@ def run(bench, options):
         finally:
             sampler.send_signal(signal.SIGINT)
     server, postgres = ((now - then) * 1000 / turns for now, then in zip(system.cpu(), before, strict=True))
-    own, within = Counter(), Counter()
+    areas, own, within = Counter(), Counter(), Counter()
     for line in options.stacks.read_text().splitlines():
         stack, _, count = line.rpartition(" ")
         frames = (stack or "(outside Python)").split(";")
+        areas[next(area for area, pattern in _AREAS.items() if re.search(pattern, stack))] += int(count)
         own[frames[-1]] += int(count)
         within.update(dict.fromkeys(frames, int(count)))
     print(f"\nCPU per turn: server {server:.1f} ms, Postgres {postgres:.1f} ms. Folded stacks: {options.stacks}")
-    for title, samples in (("In the function itself", own), ("In the function and all that it calls", within)):
+    tables = {"By area": areas, "In the function itself": own, "In the function and all that it calls": within}
+    for title, samples in tables.items():
         rows = [[frame, 100 * count / own.total()] for frame, count in samples.most_common(_SHOWN)]
-        report.print_table(title, ["Function", "% of samples"], rows)
+        report.print_table(title, ["Where", "% of samples"], rows)
