@@ -18,7 +18,7 @@ from app.llm.model import Message
 from app.llm.reasoning import PLAIN_FIELDS, SIGNED_FIELDS
 
 # OpenAI allows 40 characters, and Anthropic only these.
-_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _ILLEGAL_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _NAME_CHARS = 64
 # Providers refuse empty messages.
@@ -28,6 +28,11 @@ _EMPTY = "(empty)"
 def text_of(body: Json) -> str:
     content = body.get("content") or ""
     return content if isinstance(content, str) else "\n".join(part.get("text", "[image]") for part in content)
+
+
+def legal_name(name: str) -> str:
+    """A model can invent a name that its own provider then refuses in a history."""
+    return _ILLEGAL_IN_NAME.sub("_", name[:_NAME_CHARS]) or "unnamed"
 
 
 def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispensable]) -> list[Json]:
@@ -64,10 +69,8 @@ def _wire_call(call: Json, state: Json, used_ids: set[str]) -> Json:
     call_id = state.get("id")
     if not call_id or call_id in used_ids:
         call_id = call["id"]
-        while call_id in used_ids or not _PORTABLE_ID.fullmatch(call_id):
+        while call_id in used_ids or not PORTABLE_ID.fullmatch(call_id):
             call_id = "call_" + hashlib.sha256(f"{len(used_ids)}:{call_id}".encode()).hexdigest()[:24]
     used_ids.add(call_id)
-    # A model can invent a name that its own provider then refuses in a history.
-    name = _ILLEGAL_IN_NAME.sub("_", call["function"]["name"][:_NAME_CHARS]) or "unnamed"
-    function = {"name": name, "arguments": call["function"]["arguments"]}
+    function = {"name": legal_name(call["function"]["name"]), "arguments": call["function"]["arguments"]}
     return {**state, "id": call_id, "type": "function", "function": function}

@@ -1,7 +1,5 @@
 """Caps output while it is read, so that memory stays flat whatever a tool returns."""
 
-from collections.abc import AsyncIterable
-
 JOURNAL_CHARS = 400_000
 _HALF_BYTES = JOURNAL_CHARS // 2 - 100
 
@@ -28,10 +26,3 @@ class CappedOutput:
             return (self._head + self._tail).decode(encoding, "replace")
         head, tail = self._head.decode(encoding, "replace"), self._tail.decode(encoding, "replace")
         return f"{head}\n[... {omitted:,} bytes omitted ...]\n{tail}"
-
-
-async def read_capped(chunks: AsyncIterable[bytes], encoding: str = "utf-8") -> str:
-    output = CappedOutput()
-    async for chunk in chunks:
-        output.feed(chunk)
-    return output.text(encoding)

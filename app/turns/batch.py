@@ -1,7 +1,6 @@
 """A step's calls, from the model's proposal to their results."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from uuid import UUID, uuid4
@@ -9,6 +8,7 @@ from uuid import UUID, uuid4
 import orjson
 
 from app.jsontypes import Json
+from app.llm.history import legal_name
 from app.llm.model import ProposedCall
 from app.store import attempts
 from app.store.database import patiently
@@ -224,6 +224,5 @@ class Batch:
 
 def history_call(tool_call_id: str, name: str, arguments: Json | None) -> Json:
     """Providers refuse a history with an illegal name or broken JSON in it, even from their own model."""
-    legal_name = re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
-    function = {"name": legal_name, "arguments": orjson.dumps(arguments or {}).decode()}
+    function = {"name": legal_name(name), "arguments": orjson.dumps(arguments or {}).decode()}
     return {"id": tool_call_id, "type": "function", "function": function}

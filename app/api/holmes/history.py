@@ -1,6 +1,5 @@
 """Turns a client's `conversation_history` into messages that any provider accepts. Nothing in it ever runs."""
 
-import re
 from collections.abc import Mapping, Sequence
 from uuid import uuid4
 
@@ -9,11 +8,11 @@ import orjson
 from app.api.holmes.requests import ContentPart, HistoryCall, HistoryMessage, ImageUrl
 from app.errors import InvalidRequest
 from app.jsontypes import Json
+from app.llm.history import PORTABLE_ID
 from app.store.attempts import call_id
 from app.tools.arguments import shape_fault
 from app.turns.batch import history_call
 
-_LEGAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _IMAGE_SCHEMES = ("https://", "http://", "data:image/")
 _NO_RESULT = "No result was recorded for this call."
 
@@ -75,7 +74,7 @@ def _image(image: str | ImageUrl) -> Json:
 
 
 def _call(call: HistoryCall, used_ids: set[str]) -> Json:
-    identifier = call.id if call.id and _LEGAL_ID.fullmatch(call.id) and call.id not in used_ids else call_id(uuid4())
+    identifier = call.id if call.id and PORTABLE_ID.fullmatch(call.id) and call.id not in used_ids else call_id(uuid4())
     used_ids.add(identifier)
     arguments = call.function.arguments
     if isinstance(arguments, str):
