@@ -11,8 +11,8 @@ from fastapi.security import APIKeyHeader, HTTPBearer
 from starlette.datastructures import Headers
 
 from app.config.access import DEFAULT_TENANT, AuthConfig
-from app.errors import Unauthenticated
-from app.turns.caller import Caller
+from app.domain.callers import Caller
+from app.domain.errors import Unauthenticated
 
 _KEYLESS_CALLER = Caller("local", DEFAULT_TENANT, frozenset({"admin"}))
 

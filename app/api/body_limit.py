@@ -1,7 +1,7 @@
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.errors import BodyTooLarge
+from app.domain.errors import BodyTooLarge
 
 MAX_BODY_BYTES = 8 * 2**20
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.store.encoding import storable, storable_json
 from app.tools.arguments import shape_fault
 

@@ -13,7 +13,7 @@ from app.api.problems import problem_response
 from app.config.access import KEY_VARIABLE
 from app.config.addresses import is_loopback
 from app.config.root import Config
-from app.errors import Forbidden, Problem, StartupError
+from app.domain.errors import Forbidden, Problem, StartupError
 
 OPEN_BIND_FLAG = "--allow-unauthenticated-network-access"
 

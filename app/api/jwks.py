@@ -13,8 +13,8 @@ import orjson
 
 from app.config.access import OidcConfig
 from app.config.addresses import private_url
-from app.errors import Unauthenticated, Unavailable
-from app.jsontypes import Json
+from app.domain.errors import Unauthenticated, Unavailable
+from app.domain.json_types import Json
 
 log = logging.getLogger(__name__)
 

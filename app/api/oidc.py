@@ -9,9 +9,9 @@ import jwt
 
 from app.api.jwks import SigningKeys
 from app.config.access import NAME_CHARS, OidcConfig, Role
-from app.errors import Forbidden, Unauthenticated
-from app.jsontypes import Json
-from app.turns.caller import Caller
+from app.domain.callers import Caller
+from app.domain.errors import Forbidden, Unauthenticated
+from app.domain.json_types import Json
 
 _TOKEN_CHARS = 16_384
 _CLOCK_SKEW_SECONDS = 30

@@ -4,8 +4,8 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from app.api.problems import MEDIA_TYPE, ProblemDocument
-from app.jsontypes import Json
-from app.turns.events import SHAPES
+from app.domain.events import SHAPES
+from app.domain.json_types import Json
 
 _REFERENCE = "#/components/schemas/{model}"
 

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
-from app.errors import BodyTooLarge, InvalidRequest, NotFound, Problem
+from app.domain.errors import BodyTooLarge, InvalidRequest, NotFound, Problem
 from app.store.encoding import encode
 
 MEDIA_TYPE = "application/problem+json"

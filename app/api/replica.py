@@ -15,9 +15,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from app.api.application import Deployment, open_app
 from app.config.loading import load_config
 from app.config.root import Config
-from app.errors import StartupError
+from app.domain.errors import StartupError
+from app.redaction.redactor import Redactor
 from app.telemetry.logs import configure_logs
-from app.tools.redaction import Redactor
 
 # Nearly all that a turn allocates is freed by its reference count; the default of 700 walks it for nothing.
 _ALLOCATIONS_PER_COLLECTION = 20_000

@@ -12,9 +12,9 @@ from sse_starlette import EventSourceResponse
 
 from app.api.access import CurrentCaller
 from app.api.requests import ReplyMode, TurnSettings
-from app.errors import InvalidRequest, Overloaded
+from app.domain.callers import Caller
+from app.domain.errors import InvalidRequest, Overloaded
 from app.store.database import patiently
-from app.turns.caller import Caller
 from app.turns.following import Cursor
 from app.turns.service import Turns
 from app.turns.starting import NewTurn

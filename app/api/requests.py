@@ -6,10 +6,10 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Name, Question, Text
-from app.jsonschemas import compile_schema
-from app.jsontypes import Json
+from app.domain.json_schemas import compile_schema
+from app.domain.json_types import Json
+from app.domain.records import ApprovalMode, TurnOptions
 from app.llm.structured import check_format
-from app.store.records import ApprovalMode, TurnOptions
 from app.turns.deciding import Answers, ClientResult, Decision
 
 _MOST_ANSWERS = 1_000

@@ -12,20 +12,20 @@ import orjson
 from app.cli.options import add_config_option
 from app.config.loading import load_config
 from app.config.root import Config
-from app.errors import StartupError
+from app.domain.errors import StartupError
+from app.domain.records import ApprovalMode
 from app.investigations.briefing import open_briefing
 from app.llm.model import Model, ModelError, Request
 from app.llm.registry import open_models
 from app.llm.tokens import new_message
+from app.redaction.hygiene import make_visible
+from app.redaction.redactor import Redactor
 from app.store.database import connect
 from app.store.location import URL_VARIABLE, database_dsn
 from app.store.migrate import HEAD, current_revision
-from app.store.records import ApprovalMode
 from app.tools.admission import Admission, Refusal
 from app.tools.catalogue import Catalogue
-from app.tools.hygiene import make_visible
 from app.tools.policy import ToolLists
-from app.tools.redaction import Redactor
 from app.tools.tool import Probed
 from app.toolsets.registry import config_notices, open_toolsets
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from app.cli.options import add_config_option
 from app.config.loading import load_config
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.evaluation import report
 from app.evaluation.incident import Incident
 from app.evaluation.incidents import INCIDENTS

@@ -5,7 +5,7 @@ import importlib
 import sys
 from importlib.metadata import version
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 _COMMANDS = {
     "serve": "Migrate the database and serve",

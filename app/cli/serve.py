@@ -15,7 +15,7 @@ from app.api.application import Deployment
 from app.api.guards import check_bind
 from app.api.replica import Replica, configure_process
 from app.cli.options import add_config_option
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store.address import asyncpg_dsn
 from app.store.database import connect
 from app.store.location import database_dsn

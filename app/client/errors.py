@@ -1,4 +1,4 @@
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 
 class InquestError(Exception):

@@ -24,7 +24,7 @@ from app.client.types import (
     Turn,
     TurnOptions,
 )
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 RECONNECT_SECONDS = 0.5

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 
 class Resource(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringCo
 from app.config.addresses import PrivateUrl, web_url
 from app.config.base import Section
 from app.config.policy import Seconds
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 Role = Literal["ask", "approve", "admin"]
 

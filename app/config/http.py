@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from app.config.base import Section
 from app.config.parameters import sendable
 from app.config.paths import ConfigPath
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.templating.template import Template, compile_template
 from app.templating.url import check_url_template
 

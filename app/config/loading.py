@@ -14,8 +14,8 @@ from app.config.secrets import secrets_of
 from app.config.template_checks import template_faults, template_uses
 from app.config.toolsets import ToolsetConfig, is_template
 from app.config.yamlfile import read_mapping
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 
 _File = TypeVar("_File", bound=Includable)
 

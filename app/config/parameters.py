@@ -7,8 +7,8 @@ import orjson
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from app.config.base import Section
-from app.jsonschemas import compile_schema, faults
-from app.jsontypes import Json
+from app.domain.json_schemas import compile_schema, faults
+from app.domain.json_types import Json
 
 
 def sendable(value: Any) -> Any:

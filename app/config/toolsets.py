@@ -18,8 +18,8 @@ from app.config.http import HttpConfig, TemplateText, Text
 from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
-from app.jsonschemas import compile_schema
-from app.jsontypes import Json
+from app.domain.json_schemas import compile_schema
+from app.domain.json_types import Json
 from app.templating.template import Template, compile_template
 
 RESERVED_TOOL_NAMES = ("read_result", "fetch_runbook")

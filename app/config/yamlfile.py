@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 50

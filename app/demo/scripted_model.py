@@ -14,7 +14,7 @@ from uuid import uuid4
 
 from aiohttp import web
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 HEALTHY_ERROR_PERCENT = 5
 _FAILURE_IN_LOG = re.compile(r" 500 (.+) in (\w+)$", re.MULTILINE)

@@ -18,8 +18,8 @@ from app.config.loading import load_config
 from app.config.models import models_from_environment
 from app.config.yamlfile import read_mapping
 from app.demo.loopback import free_port
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 from app.store.embedded import embedded_postgres
 
 _START_SECONDS = 180

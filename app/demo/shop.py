@@ -16,8 +16,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 
 from app.demo.loopback import serve_in_thread
 from app.demo.releases import BAD, GOOD, PRICES, RELEASES, Release
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 
 _CURRENCIES = ("eur", "gbp", "USD", "eur", "sek")
 _SECONDS_BETWEEN_CUSTOMERS = 0.04

@@ -20,7 +20,7 @@ from app.demo.releases import BAD
 from app.demo.scripted_model import scripted_model
 from app.demo.service import running_service
 from app.demo.shop import Shop, running_shop, shop_toolset
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 _SECONDS_PER_WORD = 0.04
 _TITLE = "Checkout is failing"

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool, Toolset
 from app.toolsets.builtin.shell.refusal import NotARead
 from app.toolsets.builtin.shell.syntax import parse

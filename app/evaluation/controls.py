@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 
 from app.config.base import Effect
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Call, Outcome, Preview, Tool
 
 _TYPES = {str: "string", int: "integer"}

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal
 
+from app.domain.json_types import Json
 from app.evaluation.controls import Controls
 from app.evaluation.systems.lab import Lab
-from app.jsontypes import Json
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.evaluation.scoring import Result, Score
-from app.tools.hygiene import clean
+from app.redaction.hygiene import clean
 
 _ROW = "{:<20} {:<6} {:<7} {:>5} {:>6} {:>8} {:>9} {:>8}  {}"
 HEADER = _ROW.format("incident", "cause", "remedy", "steps", "calls", "tokens", "cost", "seconds", "notes")

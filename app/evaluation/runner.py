@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import httpx
 
 from app.config.root import Config
-from app.errors import AlreadyDecided, NotPending, StartupError
+from app.domain.callers import Caller
+from app.domain.errors import AlreadyDecided, NotPending, StartupError
+from app.domain.records import Attempt, Turn, TurnOptions
 from app.evaluation.confinement import ConfinedShell
 from app.evaluation.incident import Incident, Scene
 from app.evaluation.scoring import SECTIONS, Result, Score, score
@@ -20,9 +22,7 @@ from app.investigations.briefing import open_briefing
 from app.investigations.issues import Issue, plan_investigation
 from app.store import attempts
 from app.store.database import connect
-from app.store.records import Attempt, Turn, TurnOptions
 from app.toolsets.registry import open_toolsets
-from app.turns.caller import Caller
 from app.turns.deciding import Answers, Decision
 from app.turns.following import Cursor
 from app.turns.service import Turns, open_turns

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from app.domain.records import Attempt, Turn
 from app.evaluation.incident import Incident, Scene
-from app.store.records import Attempt, Turn
 
 CAUSE_SECTION = "Root cause"
 SECTIONS = {

@@ -11,8 +11,8 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 from markdown_it import MarkdownIt
 
-from app.errors import StartupError
-from app.tools.output import JOURNAL_CHARS
+from app.domain.errors import StartupError
+from app.redaction.capping import JOURNAL_CHARS
 
 log = logging.getLogger(__name__)
 

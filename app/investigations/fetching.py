@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
+from app.domain.json_types import Json
 from app.investigations.catalogue import Runbook
-from app.jsontypes import Json
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 
 # Past this, the prompt lists names alone.

@@ -9,12 +9,12 @@ from datetime import datetime
 from typing import ClassVar
 from uuid import UUID
 
-from app.errors import NotFound, Overloaded, Unavailable
+from app.domain.callers import Caller
+from app.domain.errors import NotFound, Overloaded, Unavailable
+from app.domain.records import TurnOptions
 from app.investigations.alerts import Alert, Notification
 from app.investigations.issues import plan_investigation
 from app.store import alert_slots
-from app.store.records import TurnOptions
-from app.turns.caller import Caller
 from app.turns.service import Turns
 
 log = logging.getLogger(__name__)

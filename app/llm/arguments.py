@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 MOST_ARGUMENT_CHARS = 1_000_000
 MOST_ARGUMENT_DEPTH = 64

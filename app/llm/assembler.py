@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.arguments import MOST_ARGUMENT_DEPTH, nests_within
 from app.llm.calls import CallAssembler
 from app.llm.faults import Fault, fault_in_stream

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.arguments import MOST_ARGUMENT_CHARS, parse_arguments, unwrap
 from app.llm.faults import Fault
 from app.llm.model import ProposedCall

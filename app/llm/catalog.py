@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 _TABLE = "litellm/model_prices_and_context_window_backup.json"
 

@@ -12,7 +12,7 @@ import orjson
 from httpx_sse._decoders import SSEDecoder, SSELineDecoder
 from yarl import URL
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.assembler import MOST_REPLY_CHARS, Assembler
 from app.llm.faults import Fault, fault_of_status, reason_in
 from app.llm.profile import Profile

@@ -9,7 +9,7 @@ from typing import Literal
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 Dispensable = Literal[
     "response_format", "signed_reasoning", "tool_choice", "parallel_tool_calls", "stream_options", "reasoning_content"

@@ -12,7 +12,7 @@ import re
 from collections import deque
 from collections.abc import Sequence, Set
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.faults import Dispensable
 from app.llm.model import Message
 from app.llm.reasoning import PLAIN_FIELDS, SIGNED_FIELDS

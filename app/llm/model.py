@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.faults import Dispensable
 from app.llm.history import wire_messages
 from app.llm.model import Request

@@ -2,7 +2,7 @@ import re
 from dataclasses import dataclass
 
 from app.config.models import Prices
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 _LONG_PROMPT_RATE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _MILLION = 1_000_000

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from app.config.models import ModelConfig, TransportName
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 from app.llm.pricing import Tariff, tariff_of
 
 OLLAMA = "ollama_chat"

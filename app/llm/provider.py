@@ -7,7 +7,7 @@ from typing import Protocol
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.assembler import Assembler
 from app.llm.faults import Dispensable, Fault
 from app.llm.model import Listener, ModelError, Reply, Request

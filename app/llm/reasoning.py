@@ -1,6 +1,6 @@
 """Collects the signed and encrypted reasoning that a provider must get back exactly."""
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 PLAIN_FIELDS = frozenset(("reasoning_content", "reasoning"))
 SIGNED_FIELDS = frozenset(("thinking_blocks", "reasoning_details", "reasoning_items"))

@@ -1,6 +1,6 @@
 """Which tools a provider can hold to their schema while it writes the arguments."""
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 _KEYWORDS = {"type", "description", "title", "enum", "properties", "required", "additionalProperties", "items"}
 _SCALARS = ("string", "number", "integer", "boolean")

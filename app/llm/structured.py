@@ -6,8 +6,8 @@ from contextlib import suppress
 import orjson
 from markdown_it import MarkdownIt
 
-from app.jsonschemas import compile_schema, faults
-from app.jsontypes import Json
+from app.domain.json_schemas import compile_schema, faults
+from app.domain.json_types import Json
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MOST_FORMAT_BYTES = 200_000

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.assembler import Assembler
 from app.llm.faults import Fault, fault_of_status
 from app.llm.profile import OLLAMA, Profile

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.model import Message, Model, Request
 
 # An emoji is four bytes of 0.3 tokens each.

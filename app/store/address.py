@@ -3,7 +3,7 @@
 import ssl
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 _SCHEMES = ("postgres", "postgresql", "postgresql+asyncpg")
 # Hints for other drivers, which asyncpg would pass to the server as settings.

@@ -8,10 +8,10 @@ from uuid import UUID
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, RowMapping, Select, case, func, select, update
 
+from app.domain.records import Attempt, AttemptStatus, Settlement
 from app.store.database import Database
 from app.store.encoding import storable
 from app.store.paging import Scope, Window, page
-from app.store.records import Attempt, AttemptStatus, Settlement
 from app.store.tables import attempts
 
 _RECORD_CHARS = 300

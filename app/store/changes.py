@@ -7,9 +7,9 @@ from uuid import UUID
 
 from sqlalchemy import Table
 
+from app.domain.records import Event, TurnStatus
 from app.store import tables
 from app.store.database import Fetcher
-from app.store.records import Event, TurnStatus
 
 CHANNEL = "inquest_turns"
 

@@ -5,10 +5,10 @@ from uuid import UUID
 
 from sqlalchemy import RowMapping, delete, func, select, true
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
+from app.domain.records import RememberedApproval
 from app.store.database import Database
 from app.store.paging import Scope, Window, page
-from app.store.records import RememberedApproval
 from app.store.tables import conversations, messages, turns
 from app.store.tables import remembered_approvals as remembered
 

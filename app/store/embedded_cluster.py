@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store import embedded_host as host
 
 SUPERUSER = "inquest"

@@ -8,7 +8,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 # Reserved by Debian and left unassigned by systemd, yet within the 65,536 ids that a rootless container has.
 _SPARE_IDS = range(65_520, 65_530)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from uuid import UUID
 
+from app.domain.records import Event
 from app.store.changes import Notice
-from app.store.records import Event
 
 _RECENT_CHARS = 32_000
 _RECENT_EVENTS = 32

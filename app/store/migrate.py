@@ -6,7 +6,7 @@ from pathlib import Path
 import asyncpg
 from sqlalchemy import Connection, NullPool, text
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store.database import Database, new_engine
 
 # The newest migration. Knowing it spares a start the import of Alembic; a test keeps it true.

@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-from app.store.records import OPEN_ATTEMPT, OPEN_TURN, AttemptStatus, TurnStatus
+from app.domain.records import OPEN_ATTEMPT, OPEN_TURN, AttemptStatus, TurnStatus
 
 schema = MetaData()
 

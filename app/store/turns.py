@@ -7,8 +7,8 @@ from uuid import UUID
 from pydantic import BaseModel
 from sqlalchemy import select
 
+from app.domain.records import Attempt, Event, Turn
 from app.store.database import Database, Fetcher
-from app.store.records import Attempt, Event, Turn
 from app.store.tables import turns
 
 _EVENT_PAGE = 200

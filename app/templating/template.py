@@ -11,7 +11,7 @@ import orjson
 from jinja2 import meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.templating import syntax
 from app.templating.syntax import CONFIG, EMIT, ENV, RANGE, SLOT
 

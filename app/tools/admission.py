@@ -12,9 +12,9 @@ import orjson
 
 from app.config.base import Effect
 from app.config.policy import Action, Rule
-from app.jsonschemas import faults
-from app.jsontypes import Json
-from app.store.records import ApprovalMode, AttemptErrorCode
+from app.domain.json_schemas import faults
+from app.domain.json_types import Json
+from app.domain.records import ApprovalMode, AttemptErrorCode
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import Entry
 from app.tools.policy import ToolLists, first_rule, named_by

@@ -5,7 +5,7 @@ import math
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.store.encoding import storable
 
 MAX_DEPTH = 32

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.jsonschemas import Validator, compile_schema
-from app.jsontypes import Json
+from app.domain.json_schemas import Validator, compile_schema
+from app.domain.json_types import Json
 from app.tools.tool import Tool, Toolset
 
 

@@ -9,7 +9,7 @@ import regex
 
 from app.config.base import Effect
 from app.config.policy import Action, Rule
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Tool
 
 _MATCH_SECONDS = 0.25

@@ -10,7 +10,7 @@ from uuid import UUID
 import orjson
 
 from app.config.base import Effect
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 
 @dataclass(frozen=True, eq=False)

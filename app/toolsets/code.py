@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from app.config.code import FunctionName
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 AnyFunction = Callable[..., Any]
 

@@ -5,10 +5,10 @@ import shlex
 import tempfile
 
 from app.config.toolsets import ToolConfig, ToolsetConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
+from app.redaction.redactor import Redactor
 from app.templating.script import BoundScript, check_sizes, interpreter_of
 from app.templating.template import Rendered, Value, as_text, compile_template
-from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome
 from app.toolsets.process import minimal_environment, run_process
 

@@ -10,10 +10,10 @@ from typing import Protocol
 import orjson
 
 from app.config.toolsets import ToolConfig, ToolsetConfig
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
+from app.redaction.redactor import Redactor
 from app.templating.template import UnusableValue, compile_template
-from app.tools.redaction import Redactor
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 from app.toolsets.code import load_function, run_function
 from app.toolsets.schemas import for_providers

@@ -12,8 +12,8 @@ import aiohttp
 from yarl import URL
 
 from app.config.base import Effect
-from app.errors import StartupError
-from app.tools.output import CappedOutput
+from app.domain.errors import StartupError
+from app.redaction.capping import CappedOutput
 from app.tools.tool import Outcome
 
 _MOST_REDIRECTS = 5

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from app.config.code import HookConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.policy import named_by
 from app.tools.tool import Call, Outcome, Preview, Probed, Tool, Toolset
 from app.toolsets.code import AnyFunction, load_function, run_function

@@ -9,10 +9,10 @@ import orjson
 from yarl import URL
 
 from app.config.http import ErrorWhen, HttpConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
+from app.redaction.redactor import Redactor
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
-from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome
 from app.toolsets.exchange import Exchange, Request, trusting
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from app.config.toolsets import Prerequisite, ToolsetConfig
-from app.tools.redaction import Redactor
+from app.redaction.redactor import Redactor
 from app.toolsets.process import run_process
 
 _QUOTED_CHARS = 300

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.config.base import Effect
-from app.tools.output import CappedOutput
+from app.redaction.capping import CappedOutput
 from app.tools.tool import Outcome
 
 # These say where things are. None is a credential.

@@ -11,8 +11,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
 from app.config.code import FunctionName
-from app.errors import StartupError
-from app.jsontypes import Json
+from app.domain.errors import StartupError
+from app.domain.json_types import Json
 from app.templating.template import UnusableValue
 from app.tools.tool import Call, Outcome
 from app.toolsets.code import AnyFunction, load_function, run_function

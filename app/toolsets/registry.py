@@ -8,8 +8,8 @@ from importlib import import_module
 from app.config.builtin import BuiltinConfig
 from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolConfig, ToolsetConfig
-from app.errors import StartupError
-from app.tools.redaction import Redactor
+from app.domain.errors import StartupError
+from app.redaction.redactor import Redactor
 from app.tools.tool import Toolset
 from app.toolsets.builtin import open_builtin
 from app.toolsets.declared import Action, DeclaredToolset, UnavailableToolset

@@ -1,6 +1,6 @@
 """Mends the model's copy of a schema. Arguments are still validated against the original."""
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _NESTED = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else")

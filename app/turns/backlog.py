@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from app.errors import Overloaded
+from app.domain.errors import Overloaded
 from app.store import turns
 from app.store.database import Database
 

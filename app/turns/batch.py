@@ -7,19 +7,20 @@ from uuid import UUID, uuid4
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain import events
+from app.domain.json_types import Json
+from app.domain.records import Attempt
 from app.llm.history import legal_name
 from app.llm.model import ProposedCall
+from app.redaction.hygiene import shorten
 from app.store import attempts
 from app.store.database import patiently
 from app.store.encoding import storable_json
-from app.store.records import Attempt
 from app.tools.admission import Checked, Refusal, plain_description
 from app.tools.arguments import call_digest, shape_fault
 from app.tools.catalogue import Entry
-from app.tools.hygiene import shorten
 from app.tools.tool import Call
-from app.turns import events, observing, results, transitions
+from app.turns import observing, results, transitions
 from app.turns.commits import Hold
 from app.turns.execution import Execution, execute
 from app.turns.gate import Gate

@@ -1,8 +1,8 @@
 """What a turn has spent, and whether it may go on."""
 
 from app.config.service import LimitsConfig
+from app.domain.records import Progress, Turn
 from app.llm.model import Usage
-from app.store.records import Progress, Turn
 
 
 def spend(progress: Progress, usage: Usage) -> None:

@@ -6,12 +6,12 @@ from uuid import UUID
 
 import orjson
 
+from app.domain.events import RESTING
 from app.store import changes, turns
 from app.store.changes import Change
 from app.store.database import DatabaseUnavailable, patiently
 from app.store.queue import WEBHOOK_JOB
 from app.turns import webhooks
-from app.turns.events import RESTING
 from app.turns.observing import observation
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState

@@ -6,14 +6,15 @@ from uuid import UUID, uuid4
 
 import orjson
 
-from app.errors import AlreadyDecided, Forbidden, InvalidRequest, NotPending
-from app.jsontypes import Json
+from app.domain import events
+from app.domain.callers import Caller
+from app.domain.errors import AlreadyDecided, Forbidden, InvalidRequest, NotPending
+from app.domain.json_types import Json
+from app.domain.records import Attempt
 from app.store import attempts
-from app.store.records import Attempt
 from app.tools.admission import Checked, Refusal
 from app.tools.arguments import call_digest, holds_unstorable_text
-from app.turns import events, results, transitions
-from app.turns.caller import Caller
+from app.turns import results, transitions
 from app.turns.commits import commit
 from app.turns.duties import expire_if_overdue
 from app.turns.following import Cursor

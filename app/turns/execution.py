@@ -4,8 +4,8 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
-from app.store.records import AttemptErrorCode, AttemptStatus
-from app.tools.redaction import Redactor
+from app.domain.records import AttemptErrorCode, AttemptStatus
+from app.redaction.redactor import Redactor
 from app.tools.tool import Call, Outcome, Toolset
 from app.turns import results
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from uuid import UUID
 
+from app.domain.events import ENDING, RESTING
+from app.domain.records import Event
 from app.store import turns
 from app.store.database import patiently
-from app.store.records import Event
-from app.turns.events import ENDING, RESTING
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
 

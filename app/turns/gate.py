@@ -1,8 +1,8 @@
 """Admission as it applies to one turn, and what its answers do to an attempt."""
 
+from app.domain.records import Attempt
 from app.store import conversations
 from app.store.database import patiently
-from app.store.records import Attempt
 from app.tools.admission import Admission, Checked, Refusal
 from app.tools.arguments import call_digest
 from app.tools.catalogue import Entry, client_entry

@@ -11,12 +11,12 @@ from uuid import UUID
 import orjson
 
 from app.config.models import ModelConfig
+from app.domain.events import ENDING
+from app.domain.records import Attempt, Event, Turn
 from app.llm.model import ModelError, Reply, Usage
-from app.store.records import Attempt, Event, Turn
 from app.telemetry import logs, metrics, tracing
 from app.telemetry.traceparent import TraceParent
 from app.turns import spans
-from app.turns.events import ENDING
 from app.turns.execution import Execution
 from app.turns.state import TurnState
 

@@ -1,7 +1,7 @@
 from uuid import UUID
 
-from app.errors import NotFound
-from app.turns.caller import Caller
+from app.domain.callers import Caller
+from app.domain.errors import NotFound
 from app.turns.runtime import Runtime
 from app.turns.state import TurnState
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.llm.model import Model
 from app.llm.results import result_chars
 from app.store import attempts

@@ -2,9 +2,9 @@
 
 import orjson
 
-from app.store.records import Attempt
-from app.tools.hygiene import shorten
-from app.turns.events import CallFinished, CallResult
+from app.domain.events import CallFinished, CallResult
+from app.domain.records import Attempt
+from app.redaction.hygiene import shorten
 
 _PREVIEW_CHARS = 2_000
 

@@ -6,15 +6,15 @@ from typing import Protocol
 from uuid import UUID
 
 from app.config.root import Config
+from app.domain.records import Turn
 from app.llm.model import Model
+from app.redaction.hygiene import make_visible
+from app.redaction.redactor import Redactor
 from app.store.database import Database
 from app.store.hub import Hub
 from app.store.loader import Loader
-from app.store.records import Turn
 from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
-from app.tools.hygiene import make_visible
-from app.tools.redaction import Redactor
 from app.tools.tool import Toolset
 from app.turns.state import TurnState
 

@@ -8,18 +8,18 @@ from typing import Literal
 from uuid import UUID
 
 from app.config.root import Config
+from app.domain.callers import Caller
+from app.domain.records import Event
 from app.llm.registry import open_models
+from app.redaction.redactor import Redactor
 from app.store.database import Database
 from app.store.hub import Hub
 from app.store.listener import Listener
-from app.store.records import Event
 from app.store.retention import Retention
 from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
-from app.tools.redaction import Redactor
 from app.tools.tool import Toolset
 from app.turns import duties, transitions
-from app.turns.caller import Caller
 from app.turns.commits import revise
 from app.turns.deciding import Answers, decide
 from app.turns.following import Cursor, follow

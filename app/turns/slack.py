@@ -3,8 +3,8 @@
 import html
 from collections.abc import Iterator
 
-from app.jsontypes import Json
-from app.tools.hygiene import clean, shorten
+from app.domain.json_types import Json
+from app.redaction.hygiene import clean, shorten
 
 _TITLES = {
     "approval_required": "Inquest needs an approval",

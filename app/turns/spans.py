@@ -5,11 +5,11 @@ from datetime import datetime
 import orjson
 
 from app.config.models import ModelConfig
+from app.domain.records import Attempt, Turn, TurnUsage
 from app.llm.model import Reply
-from app.store.records import Attempt, Turn, TurnUsage
+from app.redaction.hygiene import shorten
 from app.telemetry import tracing
 from app.telemetry.traceparent import TraceParent
-from app.tools.hygiene import shorten
 from app.turns.execution import Execution
 
 Times = tuple[datetime, datetime]

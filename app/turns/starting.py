@@ -7,13 +7,14 @@ from uuid import UUID, uuid4
 
 import asyncpg
 
-from app.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound
-from app.jsontypes import Json
+from app.domain import events
+from app.domain.callers import Caller
+from app.domain.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound
+from app.domain.json_types import Json
+from app.domain.records import Progress, Turn, TurnOptions
 from app.store import conversations, turns
-from app.store.records import Progress, Turn, TurnOptions
-from app.turns import events, observing, transitions
+from app.turns import observing, transitions
 from app.turns.backlog import Backlog
-from app.turns.caller import Caller
 from app.turns.commits import commit
 from app.turns.following import Cursor
 from app.turns.gate import Gate

@@ -10,14 +10,14 @@ from operator import itemgetter
 from typing import Literal
 from uuid import UUID
 
-from app.jsontypes import Json
+from app.domain.events import MessageDelta
+from app.domain.json_types import Json
+from app.domain.records import Attempt, Event, Turn
 from app.llm.model import Message
 from app.llm.tokens import new_message
 from app.store.changes import TURN_DOCUMENTS, TURN_STATE, Change, Notice
 from app.store.encoding import encode
-from app.store.records import Attempt, Event, Turn
 from app.store.turns import MessageRow, TurnRows
-from app.turns.events import MessageDelta
 
 _TITLE_CHARS = 120
 

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Literal
 
+from app.domain import events
 from app.llm.compaction import is_crowded
 from app.llm.model import Model, ModelError, Reply, Request
 from app.llm.structured import parse_answer
 from app.llm.tokens import new_message
 from app.store.encoding import storable
 from app.tools.admission import Refusal
-from app.turns import budgets, events, observing, transitions
+from app.turns import budgets, observing, transitions
 from app.turns.batch import Batch
 from app.turns.commits import Hold
 from app.turns.context import compact_history

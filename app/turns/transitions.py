@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+from app.domain import events
+from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
 from app.llm.model import Model
 from app.llm.results import share_room
 from app.store.queue import TURN_JOB
-from app.store.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
-from app.turns import events, results
+from app.turns import results
 from app.turns.state import TurnState
 
 

@@ -5,9 +5,9 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from app.jsontypes import Json
-from app.store.records import TurnError, TurnStatus, TurnUsage
-from app.turns.events import PendingApproval, PendingCall
+from app.domain.events import PendingApproval, PendingCall
+from app.domain.json_types import Json
+from app.domain.records import TurnError, TurnStatus, TurnUsage
 from app.turns.state import TurnState
 from app.turns.transitions import pending_approvals, pending_client_calls
 

@@ -14,9 +14,9 @@ from pgqueuer.domain.errors import RetryRequested
 from standardwebhooks import Webhook
 
 from app.config.webhooks import WebhookConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
+from app.redaction.hygiene import shorten
 from app.telemetry import logs, metrics
-from app.tools.hygiene import shorten
 from app.turns.slack import slack_message
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from starlette.datastructures import Headers
 from app.api import jwks
 from app.api.access import open_authenticator
 from app.config.access import AuthConfig
-from app.errors import Forbidden, Unauthenticated, Unavailable
-from app.turns.caller import Caller
+from app.domain.callers import Caller
+from app.domain.errors import Forbidden, Unauthenticated, Unavailable
 from tests.support.issuer import new_key, running_issuer
 
 AT_ONCE = 0.001

@@ -3,7 +3,7 @@ import yaml
 
 from app.api.guards import check_bind
 from app.config.loading import load_config
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 KEY = {"name": "oncall", "key": "oncall-key-0123"}
 OIDC = {"issuer": "https://login.example.com", "audience": "inquest"}

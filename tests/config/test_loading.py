@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.config.loading import load_config
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.toolsets.registry import config_notices
 from tests.support.toolsets import bench, own, write_config
 

@@ -15,7 +15,7 @@ import asyncpg
 import psutil
 import pytest
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store.embedded import default_data_dir, embedded_postgres
 from app.store.embedded_cluster import Cluster
 from app.store.embedded_host import bundled_installation, copy_installation, is_root, nobody_id, temp_folder

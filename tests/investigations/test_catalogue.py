@@ -1,6 +1,6 @@
 import pytest
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.investigations.catalogue import load_catalogue
 from app.investigations.fetching import Runbooks
 

@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from app.config.models import ModelConfig, check_fallbacks, models_from_environment
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.llm.registry import resolve_profiles
 from tests.llm.helpers import profile_of
 

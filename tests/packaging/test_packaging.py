@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from app.config.loading import load_config
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from tests.support.programs import require_program
 from tests.support.service import scratch_environment
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.tools.output import JOURNAL_CHARS, CappedOutput
-from app.tools.redaction import Redactor
+from app.redaction.capping import JOURNAL_CHARS, CappedOutput
+from app.redaction.redactor import Redactor
 
 SECRET = 'Zq7x/Kp+9 wM&3"é-Vt5Rb'
 PLAIN = "tok-7f1d9c0b2a6e4d58"

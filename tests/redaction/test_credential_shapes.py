@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.tools.hygiene import clean
-from app.tools.output import JOURNAL_CHARS
-from app.tools.redaction import Redactor
+from app.redaction.capping import JOURNAL_CHARS
+from app.redaction.hygiene import clean
+from app.redaction.redactor import Redactor
 
 redact = Redactor([]).result
 # Joined at run time, so that secret scanners find nothing in this file.

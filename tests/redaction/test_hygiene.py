@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.tools.hygiene import CUT, clean, make_visible, shorten
+from app.redaction.hygiene import CUT, clean, make_visible, shorten
 
 any_text = st.text(st.characters(exclude_categories=()) | st.sampled_from("\x00\x1b[]0;m\x07\r\n\\\udb40\udc41"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store.address import asyncpg_dsn
 
 

@@ -7,7 +7,7 @@ import pytest
 from alembic.script import ScriptDirectory
 from sqlalchemy import NullPool
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.store.database import connect, new_engine
 from app.store.migrate import HEAD, migrate, scripts
 from app.store.tables import schema

@@ -6,7 +6,7 @@ from uuid import uuid4
 import yaml
 
 from app.config.loading import load_config
-from app.jsonschemas import compile_schema, faults
+from app.domain.json_schemas import compile_schema, faults
 from app.tools.tool import Call
 from app.toolsets.registry import open_toolsets
 

@@ -7,8 +7,8 @@ import sys
 import asyncpg
 import pytest
 
+from app.redaction.redactor import Redactor
 from app.telemetry import logs
-from app.tools.redaction import Redactor
 
 CONTENT = "customer-4711"
 SECRET = "s3cr3t-value"

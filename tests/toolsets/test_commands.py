@@ -7,7 +7,7 @@ import psutil
 import pytest
 import uvloop
 
-from app.tools.output import JOURNAL_CHARS
+from app.redaction.capping import JOURNAL_CHARS
 from app.tools.tool import InvalidArguments, Outcome
 from app.toolsets.process import run_process
 from tests.support.toolsets import bench, own

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.demo.loopback import free_port
+from app.redaction.capping import JOURNAL_CHARS
 from app.templating.template import UnusableValue, compile_template
 from app.templating.url import build_url
-from app.tools.output import JOURNAL_CHARS
 from app.tools.tool import InvalidArguments, Outcome
 from tests.support.programs import require_program
 from tests.support.toolsets import bench, own

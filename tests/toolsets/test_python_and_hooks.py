@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 from app.tools.tool import InvalidArguments, Outcome
 from tests.support.toolsets import bench, own
 

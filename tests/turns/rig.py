@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from app.config.root import Config
 from app.llm.model import ProposedCall, Reply, Usage
+from app.redaction.redactor import Redactor
 from app.store.database import Database, DatabaseUnavailable
 from app.store.hub import Hub
 from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
-from app.tools.redaction import Redactor
 from app.tools.tool import Outcome, Preview, Tool
 from app.turns.runtime import Runtime
 from app.turns.worker import Worker

@@ -9,11 +9,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from app.errors import Problem
+from app.domain.callers import Caller
+from app.domain.errors import Problem
 from app.store import attempts, conversations
 from app.store.migrate import migrate
 from app.turns import transitions
-from app.turns.caller import Caller
 from app.turns.commits import revise
 from app.turns.deciding import Answers, Decision
 from app.turns.service import Turns

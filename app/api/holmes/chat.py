@@ -5,11 +5,11 @@ from uuid import UUID
 from app.api.holmes.history import imported, pending_tokens, user_message
 from app.api.holmes.requests import ChatRequest
 from app.api.replies import Replier
-from app.errors import InvalidRequest, NotFound
+from app.domain.errors import InvalidRequest, NotFound
+from app.domain.records import Attempt, TurnOptions
 from app.llm.results import share_room
 from app.store import attempts
 from app.store.attempts import JournalFilter
-from app.store.records import Attempt, TurnOptions
 from app.turns import results
 from app.turns.deciding import Answers, ClientResult, Decision
 from app.turns.following import Cursor

@@ -6,8 +6,8 @@ from uuid import uuid4
 import orjson
 
 from app.api.holmes.requests import ContentPart, HistoryCall, HistoryMessage, ImageUrl
-from app.errors import InvalidRequest
-from app.jsontypes import Json
+from app.domain.errors import InvalidRequest
+from app.domain.json_types import Json
 from app.llm.history import PORTABLE_ID
 from app.store.attempts import call_id
 from app.tools.arguments import shape_fault

@@ -17,10 +17,10 @@ from app.api.holmes.requests import (
     WorkloadCheckRequest,
 )
 from app.api.replies import CurrentReplier, Replier
+from app.domain.records import TurnOptions
 from app.investigations.issues import Issue, plan_investigation
+from app.redaction.hygiene import shorten
 from app.store.encoding import encode
-from app.store.records import TurnOptions
-from app.tools.hygiene import shorten
 
 router = APIRouter(prefix="/api", tags=["HolmesGPT"])
 

@@ -4,12 +4,12 @@ from fastapi import APIRouter
 
 from app.api.access import CurrentCaller
 from app.api.dependencies import CurrentDatabase, Page, PageWindow, page_of
-from app.errors import NotFound
-from app.jsontypes import Json
+from app.domain.errors import NotFound
+from app.domain.events import PendingApproval
+from app.domain.json_types import Json
+from app.domain.records import Attempt, RememberedApproval
 from app.store import attempts, conversations
 from app.store.attempts import JournalFilter
-from app.store.records import Attempt, RememberedApproval
-from app.turns.events import PendingApproval
 from app.turns.transitions import pending_approval
 
 router = APIRouter(prefix="/v1", tags=["approvals"])

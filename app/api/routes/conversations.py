@@ -8,13 +8,13 @@ from sqlalchemy import RowMapping
 
 from app.api.access import CurrentCaller
 from app.api.dependencies import CurrentDatabase, CurrentTurns, Page, PageWindow, page_of
-from app.errors import ConversationBusy, NotFound
-from app.jsontypes import Json
+from app.domain.callers import Caller
+from app.domain.errors import ConversationBusy, NotFound
+from app.domain.json_types import Json
+from app.domain.records import TurnStatus
 from app.store import conversations
 from app.store.database import Database
-from app.store.records import TurnStatus
 from app.store.turns import of_conversation
-from app.turns.caller import Caller
 from app.turns.state import TurnState
 from app.turns.views import TurnView, view
 

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from app.api.access import CurrentCaller
 from app.api.dependencies import CurrentDatabase, CurrentTurns
 from app.api.openapi import describe
-from app.errors import Unavailable
-from app.jsontypes import Json
+from app.domain.errors import Unavailable
+from app.domain.json_types import Json
 from app.store.database import DatabaseUnavailable
 from app.store.turns import count_open
 from app.telemetry import metrics

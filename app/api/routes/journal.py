@@ -11,12 +11,12 @@ from pydantic import Field, StrictBool
 from app.api.access import CurrentCaller
 from app.api.dependencies import CurrentDatabase, CurrentTurns, Page, PageWindow, page_of
 from app.api.fields import Body, Name, Text
-from app.errors import AlreadyDecided, InvalidRequest, NotFound, NotPending
-from app.jsontypes import Json
+from app.domain.errors import AlreadyDecided, InvalidRequest, NotFound, NotPending
+from app.domain.json_types import Json
+from app.domain.records import Attempt, AttemptStatus, JournalEntry, Settlement
 from app.store import attempts
 from app.store.attempts import JournalFilter
 from app.store.paging import Window
-from app.store.records import Attempt, AttemptStatus, JournalEntry, Settlement
 from app.turns.transitions import now
 
 router = APIRouter(prefix="/v1/tool-call-attempts", tags=["journal"])

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from app.client.terminal.text import duration, markdown, one_line, plain
 from app.client.types import Event
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 DRAFT_CHARS = 2000
 DRAFT_LINES = 6

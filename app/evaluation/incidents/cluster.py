@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
+from app.domain.json_types import Json
 from app.evaluation.incident import Incident, Scene
 from app.evaluation.systems.kubernetes import PROGRAMS
 from app.evaluation.systems.lab import Lab
-from app.jsontypes import Json
 
 _REVISION = "deployment.kubernetes.io/revision"
 _RUNNING: Json = {"ready": True, "state": {"running": {}}}

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from app.demo.loopback import free_port
+from app.domain.json_types import Json
 from app.evaluation.systems.programs import answers, running_program, scratch_folder
-from app.jsontypes import Json
 
 PROGRAMS = ("etcd", "kube-apiserver", "kubectl")
 _GROUPS = {"admin": "system:masters", "nobody": "guests"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from app.errors import StartupError
+from app.domain.errors import StartupError
 
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.05

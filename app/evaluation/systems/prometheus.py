@@ -8,8 +8,8 @@ import httpx
 import yaml
 
 from app.demo.loopback import free_port
+from app.domain.json_types import Json
 from app.evaluation.systems.programs import answers, running_program, scratch_folder, wait_until
-from app.jsontypes import Json
 
 PROGRAMS = ("prometheus",)
 _INTERVAL = "250ms"

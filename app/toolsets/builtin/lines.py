@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Literal
 
-from app.tools.output import CappedOutput
+from app.redaction.capping import CappedOutput
 from app.toolsets.builtin.operations import text
 
 CONTAINS = text("Keep lines with this text, in any case; separate alternatives with |", maxLength=500)

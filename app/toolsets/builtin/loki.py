@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from app.config.builtin import LokiConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Toolset
 from app.toolsets.builtin.lines import CONTAINS, cut_line, narrowed
 from app.toolsets.builtin.operations import Operation, Operations, Plan, boolean, integer, object_schema, text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from app.config.base import Effect
 from app.config.builtin import BuiltinConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 
 _PROBE_SECONDS = 20

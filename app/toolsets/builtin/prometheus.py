@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 
 from app.config.builtin import PrometheusConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Toolset
 from app.toolsets.builtin.lines import CONTAINS, narrowed
 from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text

@@ -9,7 +9,7 @@ import orjson
 from yarl import URL
 
 from app.config.builtin import QueryServerConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments, Outcome
 from app.toolsets.builtin.operations import Plan
 from app.toolsets.exchange import Exchange, Request, trusting

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import orjson
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments
 from app.toolsets.builtin.operations import text
 from app.toolsets.builtin.times import Window, duration, iso

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments
 from app.toolsets.builtin.operations import text
 

@@ -12,10 +12,10 @@ from mcp.shared.exceptions import ConnectionClosedError
 
 from app.config.base import Effect
 from app.config.mcp import McpServerConfig, McpToolConfig
-from app.jsonschemas import compile_schema
-from app.jsontypes import Json
+from app.domain.json_schemas import compile_schema
+from app.domain.json_types import Json
+from app.redaction.redactor import Redactor
 from app.tools.arguments import shape_fault
-from app.tools.redaction import Redactor
 from app.tools.tool import Call, Outcome, Preview, Tool
 from app.toolsets.declared import digest_of
 from app.toolsets.exchange import trusting

@@ -14,7 +14,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from app.config.mcp import McpConnection
-from app.tools.redaction import Redactor
+from app.redaction.redactor import Redactor
 from app.toolsets.process import OutputPipe, minimal_environment
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Sequence
 
 from app.config.builtin import KubernetesConfig
-from app.jsontypes import Json
-from app.tools.output import CappedOutput
+from app.domain.json_types import Json
+from app.redaction.capping import CappedOutput
 from app.tools.tool import InvalidArguments
 from app.toolsets.process import Finished, run_process
 

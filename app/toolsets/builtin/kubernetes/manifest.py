@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 import yaml
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Outcome
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -3,8 +3,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from app.jsontypes import Json
-from app.tools.output import CappedOutput
+from app.domain.json_types import Json
+from app.redaction.capping import CappedOutput
 from app.tools.tool import InvalidArguments, Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, name_in, object_in
 from app.toolsets.builtin.kubernetes.manifest import show_manifest

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Callable
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, object_in
 from app.toolsets.builtin.operations import Operation, Plan, integer, object_schema, text

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from app.config.builtin import ShellConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool, Toolset
 from app.toolsets.builtin.operations import guidance, missing_program, object_schema, text
 from app.toolsets.builtin.shell.classifier import Read, Write, classify

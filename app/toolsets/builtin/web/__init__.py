@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from app.config.builtin import WebConfig
-from app.jsontypes import Json
+from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments, Outcome, Toolset
 from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text
 from app.toolsets.builtin.web.hosts import allowed_url

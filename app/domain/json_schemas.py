@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import jsonschema_rs
 
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 Validator = jsonschema_rs.Validator
 

@@ -6,8 +6,8 @@ from uuid import UUID
 
 from typing_extensions import TypedDict
 
-from app.jsontypes import Json
-from app.store.records import AttemptErrorCode, TurnErrorCode, TurnUsage
+from app.domain.json_types import Json
+from app.domain.records import AttemptErrorCode, TurnErrorCode, TurnUsage
 
 ENDING = frozenset({"ai_answer_end", "turn_cancelled", "error"})
 # The events after which a turn waits or is over.

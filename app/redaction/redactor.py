@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from app.tools.credential_shapes import Span, credentials_in
-from app.tools.hygiene import CUT, clean, drop_controls, shorten
-from app.tools.output import JOURNAL_CHARS
-from app.tools.secret_forms import SHORTEST_HALF, Form, forms_of
+from app.redaction.capping import JOURNAL_CHARS
+from app.redaction.credential_shapes import Span, credentials_in
+from app.redaction.hygiene import CUT, clean, drop_controls, shorten
+from app.redaction.secret_forms import SHORTEST_HALF, Form, forms_of
 
 REDACTED = "[REDACTED]"
 

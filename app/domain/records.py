@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from app.config.base import Effect
-from app.jsontypes import Json
+from app.domain.json_types import Json
 
 TurnStatus = Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
 OPEN_TURN: tuple[TurnStatus, ...] = ("queued", "running", "paused")

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from app.config.access import Role
-from app.errors import Forbidden
+from app.domain.errors import Forbidden
 from app.store.paging import Scope
 
 
