@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from app.store.embedded import embedded_postgres
+from app.store.embedded.server import embedded_postgres
 from tests.support.postgres import Postgres, TcpPostgres
 from tests.support.provider import running_provider
 from tests.support.service import Launcher

@@ -15,9 +15,9 @@ from app.config.root import Config
 from app.domain.errors import StartupError
 from app.domain.records import ApprovalMode
 from app.investigations.briefing import open_briefing
+from app.llm.context.tokens import new_message
 from app.llm.model import Model, ModelError, Request
 from app.llm.registry import open_models
-from app.llm.tokens import new_message
 from app.redaction.hygiene import make_visible
 from app.redaction.redactor import Redactor
 from app.store.database import connect

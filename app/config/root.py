@@ -3,7 +3,6 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from app.config.access import AuthConfig, CorsConfig
-from app.config.code import HookConfig
 from app.config.includes import Includable, Include
 from app.config.investigations import AlertsConfig, InvestigationsConfig
 from app.config.models import ModelConfig, check_fallbacks
@@ -11,6 +10,7 @@ from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
 from app.config.telemetry import TelemetryConfig
+from app.config.user_functions import HookConfig
 from app.config.webhooks import Webhooks
 
 

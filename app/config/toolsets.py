@@ -12,12 +12,12 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_v
 
 from app.config.base import Effect, Section
 from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
-from app.config.code import Function
 from app.config.env import Place
 from app.config.http import HttpConfig, TemplateText, Text
 from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
+from app.config.user_functions import Function
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
 from app.templating.template import Template, compile_template

@@ -20,7 +20,7 @@ from app.config.yamlfile import read_mapping
 from app.demo.loopback import free_port
 from app.domain.errors import StartupError
 from app.domain.json_types import Json
-from app.store.embedded import embedded_postgres
+from app.store.embedded.server import embedded_postgres
 
 _START_SECONDS = 180
 _STOP_SECONDS = 20

@@ -8,13 +8,13 @@ from typing import Protocol
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
 from app.domain.json_types import Json
-from app.llm.assembler import Assembler
+from app.llm.context.tokens import request_tokens
 from app.llm.faults import Dispensable, Fault
 from app.llm.model import Listener, ModelError, Reply, Request
-from app.llm.payload import build_payload
 from app.llm.profile import Profile
-from app.llm.stall import stall_guard
-from app.llm.tokens import request_tokens
+from app.llm.stream.assembler import Assembler
+from app.llm.stream.stall import stall_guard
+from app.llm.transports.payload import build_payload
 from app.store.encoding import storable
 
 logger = logging.getLogger(__name__)

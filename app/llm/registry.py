@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from app.config.models import ModelConfig
-from app.llm.catalog import look_up
-from app.llm.direct import DirectTransport, new_session
+from app.llm.known_models import look_up
 from app.llm.model import Model
 from app.llm.profile import Profile, resolve
 from app.llm.provider import Endpoint, ProviderModel, Transport
-from app.llm.through_litellm import LiteLLMTransport
+from app.llm.transports.direct import DirectTransport, new_session
+from app.llm.transports.through_litellm import LiteLLMTransport
 
 
 def resolve_profiles(configs: dict[str, ModelConfig]) -> list[Profile]:

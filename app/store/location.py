@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from app.store.address import asyncpg_dsn
-from app.store.embedded import default_data_dir, embedded_postgres
+from app.store.embedded.server import default_data_dir, embedded_postgres
 
 URL_VARIABLE = "INQUEST_DATABASE_URL"
 

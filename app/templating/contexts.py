@@ -9,7 +9,7 @@ from typing import Literal
 from tree_sitter import Node
 
 from app.templating.bash import SLOT_WORD, ancestors, walk
-from app.templating.evaluation import Evaluation
+from app.templating.bash_arithmetic import Evaluation
 from app.templating.heredocs import Edit, parse_with_heredocs
 from app.templating.syntax import SLOT
 

@@ -6,12 +6,12 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.config.code import HookConfig
+from app.config.user_functions import HookConfig
 from app.domain.json_types import Json
 from app.tools.policy import named_by
 from app.tools.tool import Call, Outcome, Preview, Probed, Tool, Toolset
-from app.toolsets.code import AnyFunction, load_function, run_function
 from app.toolsets.extensions import EndTurn, Refuse
+from app.toolsets.user_functions import AnyFunction, load_function, run_function
 
 log = logging.getLogger(__name__)
 

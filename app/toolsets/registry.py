@@ -12,13 +12,13 @@ from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
 from app.tools.tool import Toolset
 from app.toolsets.builtin import open_builtin
-from app.toolsets.declared import Action, DeclaredToolset, UnavailableToolset
-from app.toolsets.exchange import Exchange, open_exchange
+from app.toolsets.declared.http import HttpAction
+from app.toolsets.declared.prerequisites import unmet_prerequisite
+from app.toolsets.declared.python import PythonAction
+from app.toolsets.declared.toolset import Action, DeclaredToolset, UnavailableToolset
 from app.toolsets.hooks import HookedToolset, load_hook
-from app.toolsets.http import HttpAction
+from app.toolsets.http_client import Exchange, open_exchange
 from app.toolsets.mcp.names import Naming
-from app.toolsets.prerequisites import unmet_prerequisite
-from app.toolsets.python import PythonAction
 
 
 @asynccontextmanager
@@ -53,7 +53,7 @@ def _declared(name: str, config: ToolsetConfig, exchange: Exchange, redactor: Re
         if tool.python:
             return PythonAction(tool.python)
         # Only a config with commands pays for the import of the shell parser.
-        from app.toolsets.command import CommandAction
+        from app.toolsets.declared.command import CommandAction
 
         return CommandAction(tool, config, redactor)
 

@@ -10,8 +10,8 @@ import orjson
 from app.domain import events
 from app.domain.json_types import Json
 from app.domain.records import Attempt
-from app.llm.history import legal_name
 from app.llm.model import ProposedCall
+from app.llm.transports.history import legal_name
 from app.redaction.hygiene import shorten
 from app.store import attempts
 from app.store.database import patiently

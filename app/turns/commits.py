@@ -7,10 +7,11 @@ from uuid import UUID
 import orjson
 
 from app.domain.events import RESTING
-from app.store import changes, turns
-from app.store.changes import Change
+from app.store import turns
+from app.store.commit import commit_statement
+from app.store.commit.commit_statement import Change
 from app.store.database import DatabaseUnavailable, patiently
-from app.store.queue import WEBHOOK_JOB
+from app.store.jobs.queue import WEBHOOK_JOB
 from app.turns import webhooks
 from app.turns.observing import observation
 from app.turns.runtime import Runtime
@@ -56,7 +57,7 @@ async def revise(runtime: Runtime, turn_id: UUID, transition: Callable[[TurnStat
         if not state.changed:
             return state
         change, observe = _seal(runtime, state)
-        await changes.apply(connection, [change], runtime.hub.origin)
+        await commit_statement.apply(connection, [change], runtime.hub.origin)
     runtime.hub.publish(change.notice, change.events)
     observe()
     return state

@@ -5,9 +5,9 @@ from dataclasses import replace
 from sqlalchemy import RowMapping
 
 from app.domain import events
-from app.llm.compaction import compact
+from app.llm.context.compaction import compact
+from app.llm.context.tokens import new_message, request_tokens
 from app.llm.model import Message, Model, Request
-from app.llm.tokens import new_message, request_tokens
 from app.store import attempts
 from app.store.database import Database, patiently
 from app.turns import budgets, observing

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from app.domain.json_types import Json
+from app.llm.context.result_budget import result_chars
 from app.llm.model import Model
-from app.llm.results import result_chars
 from app.store import attempts
 from app.store.attempts import JournalFilter
 from app.store.database import Database, patiently

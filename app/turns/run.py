@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable
 
-from app.store.changes import Notice
+from app.store.commit.commit_statement import Notice
 from app.store.database import patiently
 from app.turns import budgets, transitions
 from app.turns.batch import Batch

@@ -10,10 +10,10 @@ from app.domain.records import Turn
 from app.llm.model import Model
 from app.redaction.hygiene import make_visible
 from app.redaction.redactor import Redactor
+from app.store.commit.writer import Writer
 from app.store.database import Database
-from app.store.hub import Hub
+from app.store.live.hub import Hub
 from app.store.loader import Loader
-from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
 from app.tools.tool import Toolset
 from app.turns.state import TurnState

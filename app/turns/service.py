@@ -12,11 +12,11 @@ from app.domain.callers import Caller
 from app.domain.records import Event
 from app.llm.registry import open_models
 from app.redaction.redactor import Redactor
+from app.store.commit.writer import Writer
 from app.store.database import Database
-from app.store.hub import Hub
-from app.store.listener import Listener
+from app.store.live.hub import Hub
+from app.store.live.listener import Listener
 from app.store.retention import Retention
-from app.store.writer import Writer
 from app.tools.catalogue import Catalogue
 from app.tools.tool import Toolset
 from app.turns import duties, transitions

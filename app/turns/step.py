@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Literal
 
 from app.domain import events
-from app.llm.compaction import is_crowded
+from app.llm.context.compaction import is_crowded
+from app.llm.context.tokens import new_message
 from app.llm.model import Model, ModelError, Reply, Request
 from app.llm.structured import parse_answer
-from app.llm.tokens import new_message
 from app.store.encoding import storable
 from app.tools.admission import Refusal
 from app.turns import budgets, observing, transitions

@@ -6,9 +6,9 @@ from uuid import UUID
 
 from app.domain import events
 from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
+from app.llm.context.result_budget import share_room
 from app.llm.model import Model
-from app.llm.results import share_room
-from app.store.queue import TURN_JOB
+from app.store.jobs.queue import TURN_JOB
 from app.turns import results
 from app.turns.state import TurnState
 

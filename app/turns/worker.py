@@ -7,7 +7,7 @@ from datetime import timedelta
 from pgqueuer import Job, QueueManager
 
 from app.store.database import patiently
-from app.store.queue import POLL, TURN_JOB, WEBHOOK_JOB, Queue
+from app.store.jobs.queue import POLL, TURN_JOB, WEBHOOK_JOB, Queue
 from app.turns import observing, transitions
 from app.turns.commits import revise
 from app.turns.run import Run

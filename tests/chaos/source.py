@@ -7,7 +7,7 @@ _ROOT = Path(__file__).parents[2]
 # The file, the text to find in it, and what takes its place.
 CUTS = {
     "fence": [
-        ("app/store/changes.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
+        ("app/store/commit/commit_statement.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
         ("app/turns/run.py", "notice.epoch > self._state.turn.epoch", "False"),
     ],
     "write-ahead": [("app/turns/batch.py", "await self._hold.save()  # Write-ahead", "# Write-ahead")],

@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 from app.domain.errors import StartupError
-from app.store.embedded import default_data_dir, embedded_postgres
-from app.store.embedded_cluster import Cluster
-from app.store.embedded_host import bundled_installation, copy_installation, is_root, nobody_id, temp_folder
+from app.store.embedded.cluster import Cluster
+from app.store.embedded.host import bundled_installation, copy_installation, is_root, nobody_id, temp_folder
+from app.store.embedded.server import default_data_dir, embedded_postgres
 from tests.support.postgres import sql
 from tests.support.waiting import eventually
 
@@ -26,7 +26,7 @@ from tests.support.waiting import eventually
 USER_PROGRAM = """
 import signal, sys
 from pathlib import Path
-from app.store.embedded import embedded_postgres
+from app.store.embedded.server import embedded_postgres
 signal.signal(signal.SIGINT, lambda *_: print("draining", flush=True))
 with embedded_postgres(Path(sys.argv[1])) as url:
     print(url, flush=True)
@@ -180,7 +180,7 @@ def test_it_runs_as_an_ordinary_user():
             os.chown(home, nobody_id(), -1)
             binaries = str(copy_installation(bundled_installation(), home / "binaries"))
             prelude = (
-                "import os, pathlib, app.store.embedded, app.store.embedded_host as host\n"
+                "import os, pathlib, app.store.embedded.server, app.store.embedded.host as host\n"
                 f"host.bundled_installation = lambda: pathlib.Path({binaries!r})\n"
                 f"os.setuid({nobody_id()})\n"
             )

@@ -1,6 +1,6 @@
 import signal
 
-from app.store.embedded_cluster import Cluster
+from app.store.embedded.cluster import Cluster
 from tests.support.service import EMBEDDED
 
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from app.demo.loopback import free_port
-from app.store.embedded_cluster import SUPERUSER
-from app.store.embedded_host import is_root, spare_id, temp_folder
+from app.store.embedded.cluster import SUPERUSER
+from app.store.embedded.host import is_root, spare_id, temp_folder
 from tests.support.programs import require_program
 from tests.support.waiting import eventually
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from app.store.embedded_host import bundled_installation
+from app.store.embedded.host import bundled_installation
 from tests.faults.scenes import ANSWER, BRISK, assert_serves_a_turn, hold_call
 from tests.support.postgres import sql
 

@@ -2,11 +2,11 @@ import json
 from dataclasses import dataclass, field
 
 from app.config.models import ModelConfig
-from app.llm.assembler import Assembler
+from app.llm.context.tokens import new_message
 from app.llm.model import ModelError, Reply, Request, Usage
-from app.llm.payload import build_payload
 from app.llm.profile import resolve
-from app.llm.tokens import new_message
+from app.llm.stream.assembler import Assembler
+from app.llm.transports.payload import build_payload
 
 
 def tool(name, **properties):

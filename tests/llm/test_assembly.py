@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.llm.arguments import MOST_ARGUMENT_CHARS, MOST_ARGUMENT_DEPTH
-from app.llm.assembler import MOST_TEXT_CHARS
-from app.llm.calls import MOST_CALLS
 from app.llm.faults import Fault
 from app.llm.model import Usage
+from app.llm.stream.arguments import MOST_ARGUMENT_CHARS, MOST_ARGUMENT_DEPTH
+from app.llm.stream.assembler import MOST_TEXT_CHARS
+from app.llm.stream.calls import MOST_CALLS
 from tests.llm.helpers import Heard, assemble, profile_of
 
 A, B = '{"key": "a"}', '{"key": "b"}'

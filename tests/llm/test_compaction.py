@@ -5,10 +5,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
-from app.llm.compaction import compact, is_crowded
+from app.llm.context.compaction import compact, is_crowded
+from app.llm.context.result_budget import share_room
+from app.llm.context.tokens import prompt_room, request_tokens
 from app.llm.model import Message, ModelError, Usage
-from app.llm.results import share_room
-from app.llm.tokens import prompt_room, request_tokens
 from tests.llm.helpers import Summariser, assistant, payload_of, request_of, result, user
 from tests.support.histories import request_faults
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.llm.results import result_chars, share_room
-from app.llm.tokens import text_tokens
+from app.llm.context.result_budget import result_chars, share_room
+from app.llm.context.tokens import text_tokens
 from tests.llm.helpers import Summariser
 
 LOG = "first line\n" + "2026-01-01 INFO served in 12 ms\n" * 12_000 + "FATAL last line"

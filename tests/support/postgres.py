@@ -12,8 +12,8 @@ from pathlib import Path
 import asyncpg
 
 from app.demo.loopback import free_port
-from app.store.embedded_cluster import SUPERUSER, Cluster
-from app.store.embedded_host import hand_over, is_root, spare_id, temp_folder
+from app.store.embedded.cluster import SUPERUSER, Cluster
+from app.store.embedded.host import hand_over, is_root, spare_id, temp_folder
 from tests.support.programs import require_program
 
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from app.config.root import Config
 from app.llm.model import ProposedCall, Reply, Usage
 from app.redaction.redactor import Redactor
+from app.store.commit.writer import Writer
 from app.store.database import Database, DatabaseUnavailable
-from app.store.hub import Hub
-from app.store.writer import Writer
+from app.store.live.hub import Hub
 from app.tools.catalogue import Catalogue
 from app.tools.tool import Outcome, Preview, Tool
 from app.turns.runtime import Runtime

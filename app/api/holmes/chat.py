@@ -7,7 +7,7 @@ from app.api.holmes.requests import ChatRequest
 from app.api.replies import Replier
 from app.domain.errors import InvalidRequest, NotFound
 from app.domain.records import Attempt, TurnOptions
-from app.llm.results import share_room
+from app.llm.context.result_budget import share_room
 from app.store import attempts
 from app.store.attempts import JournalFilter
 from app.turns import results

@@ -8,7 +8,7 @@ import orjson
 from app.api.holmes.requests import ContentPart, HistoryCall, HistoryMessage, ImageUrl
 from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
-from app.llm.history import PORTABLE_ID
+from app.llm.transports.history import PORTABLE_ID
 from app.store.attempts import call_id
 from app.tools.arguments import shape_fault
 from app.turns.batch import history_call

@@ -12,7 +12,7 @@ from app.evaluation.controls import Controls, require_one_of
 from app.evaluation.incident import Incident, Scene
 from app.evaluation.systems.lab import Lab
 from app.evaluation.systems.programs import running_program, scratch_folder
-from app.store.embedded_cluster import is_held
+from app.store.embedded.cluster import is_held
 
 _QUOTA_BYTES = 1_000_000
 _LEVELS = ("debug", "info", "error")

@@ -13,8 +13,8 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from app.evaluation.systems.programs import scratch_folder
 from app.store.database import connect
-from app.store.embedded import embedded_postgres
-from app.store.embedded_cluster import SUPERUSER
+from app.store.embedded.cluster import SUPERUSER
+from app.store.embedded.server import embedded_postgres
 from app.store.migrate import migrate
 
 # A template with Inquest's own tables.

@@ -11,7 +11,7 @@ from app.toolsets.builtin.operations import Operation, Operations, Plan, boolean
 from app.toolsets.builtin.query_server import QueryServer, labels_path
 from app.toolsets.builtin.series import STEP, selector, step_seconds, summarise_range
 from app.toolsets.builtin.times import END, START, Window, iso
-from app.toolsets.exchange import open_exchange
+from app.toolsets.http_client import open_exchange
 
 _GUIDANCE = """\
 Look up labels before you query. A query needs a stream selector; narrow it with filters: {app="api"} |= "error". \

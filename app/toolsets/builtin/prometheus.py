@@ -12,7 +12,7 @@ from app.toolsets.builtin.operations import Operation, Operations, Plan, object_
 from app.toolsets.builtin.query_server import QueryServer, labels_path
 from app.toolsets.builtin.series import STEP, peak, points_of, selector, step_seconds, summarise_range
 from app.toolsets.builtin.times import END, START, Window, iso, moment
-from app.toolsets.exchange import open_exchange
+from app.toolsets.http_client import open_exchange
 
 _GUIDANCE = """\
 Look up metric names and labels before you query; do not guess them. Use a range query to see when something changed. \

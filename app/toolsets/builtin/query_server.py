@@ -12,7 +12,7 @@ from app.config.builtin import QueryServerConfig
 from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments, Outcome
 from app.toolsets.builtin.operations import Plan
-from app.toolsets.exchange import Exchange, Request, trusting
+from app.toolsets.http_client import Exchange, Request, trusting
 
 _MAX_REPLY_BYTES = 8_000_000
 

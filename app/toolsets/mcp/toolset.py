@@ -17,11 +17,11 @@ from app.domain.json_types import Json
 from app.redaction.redactor import Redactor
 from app.tools.arguments import shape_fault
 from app.tools.tool import Call, Outcome, Preview, Tool
-from app.toolsets.declared import digest_of
-from app.toolsets.exchange import trusting
+from app.toolsets.declared.toolset import digest_of
+from app.toolsets.http_client import trusting
 from app.toolsets.mcp.link import Link, Session, Unreachable
 from app.toolsets.mcp.names import Naming
-from app.toolsets.mcp.results import is_servers_refusal, outcome_of, was_not_received
+from app.toolsets.mcp.outcomes import is_servers_refusal, outcome_of, was_not_received
 from app.toolsets.mcp.transports import Transport
 from app.toolsets.schemas import for_providers
 

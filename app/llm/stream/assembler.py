@@ -3,13 +3,13 @@
 from typing import Literal
 
 from app.domain.json_types import Json
-from app.llm.arguments import MOST_ARGUMENT_DEPTH, nests_within
-from app.llm.calls import CallAssembler
+from app.llm.context.tokens import request_tokens, text_tokens
 from app.llm.faults import Fault, fault_in_stream
 from app.llm.model import Listener, Reply, Request, Usage
 from app.llm.profile import Profile
-from app.llm.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
-from app.llm.tokens import request_tokens, text_tokens
+from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, nests_within
+from app.llm.stream.calls import CallAssembler
+from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 from app.store.encoding import storable, storable_json
 
 MOST_TEXT_CHARS = 2_000_000

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import asyncpg
 
-from app.store.changes import CHANNEL, Notice
+from app.store.commit.commit_statement import CHANNEL, Notice
 from app.store.database import CONNECT_SECONDS, Database, DatabaseUnavailable
-from app.store.hub import Hub
+from app.store.live.hub import Hub
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from app.config.code import FunctionName
+from app.config.user_functions import FunctionName
 from app.domain.errors import StartupError
 
 AnyFunction = Callable[..., Any]

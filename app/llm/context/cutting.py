@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from app.llm.tokens import text_tokens
+from app.llm.context.tokens import text_tokens
 
 
 def fair_limit(sizes: Sequence[int], budget: int) -> int:

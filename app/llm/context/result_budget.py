@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from app.llm.cutting import cut, fair_limit
+from app.llm.context.cutting import cut, fair_limit
+from app.llm.context.tokens import MOST_TOKENS_PER_CHAR, prompt_room, text_tokens
 from app.llm.model import Model
-from app.llm.tokens import MOST_TOKENS_PER_CHAR, prompt_room, text_tokens
 
 _RESULT_SHARE_OF_WINDOW = 0.15
 _MOST_RESULT_TOKENS = 25_000

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from typing import Literal
 
-from app.llm.cutting import cut, cut_lines
-from app.llm.history import text_of
+from app.llm.context.cutting import cut, cut_lines
+from app.llm.context.tokens import new_message, request_tokens
 from app.llm.model import Message, Model, ModelError, Request, Usage
-from app.llm.tokens import new_message, request_tokens
+from app.llm.transports.history import text_of
 
 logger = logging.getLogger(__name__)
 

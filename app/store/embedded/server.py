@@ -13,7 +13,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from app.domain.errors import StartupError
-from app.store.embedded_cluster import Cluster, is_held, locked
+from app.store.embedded.cluster import Cluster, is_held, locked
 
 _log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from app.redaction.redactor import Redactor
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
 from app.tools.tool import Call, Outcome
-from app.toolsets.exchange import Exchange, Request, trusting
+from app.toolsets.http_client import Exchange, Request, trusting
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from app.domain.errors import StartupError
-from app.store import embedded_host as host
+from app.store.embedded import host as host
 
 SUPERUSER = "inquest"
 _PATIENCE_SECONDS = 120

@@ -10,13 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from app.config.code import FunctionName
+from app.config.user_functions import FunctionName
 from app.domain.errors import StartupError
 from app.domain.json_types import Json
 from app.templating.template import UnusableValue
 from app.tools.tool import Call, Outcome
-from app.toolsets.code import AnyFunction, load_function, run_function
 from app.toolsets.extensions import OutcomeUnknown, ToolError
+from app.toolsets.user_functions import AnyFunction, load_function, run_function
 
 _MOST_FAULTS = 5
 

@@ -15,8 +15,8 @@ from app.domain.json_types import Json
 from app.redaction.redactor import Redactor
 from app.templating.template import UnusableValue, compile_template
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
-from app.toolsets.code import load_function, run_function
 from app.toolsets.schemas import for_providers
+from app.toolsets.user_functions import load_function, run_function
 
 
 class Action(Protocol):

@@ -10,9 +10,9 @@ import aiohttp
 import orjson
 
 from app.domain.json_types import Json
-from app.llm.assembler import Assembler
 from app.llm.faults import Fault, fault_of_status
 from app.llm.profile import OLLAMA, Profile
+from app.llm.stream.assembler import Assembler
 
 # Without these, importing LiteLLM calls the network and reads `.env`.
 _OFFLINE = {

@@ -4,10 +4,10 @@ import asyncio
 from collections import deque
 from uuid import UUID
 
-from app.store import changes
-from app.store.changes import Change
+from app.store.commit import commit_statement
+from app.store.commit.commit_statement import Change
 from app.store.database import Database, DatabaseUnavailable
-from app.store.hub import Hub
+from app.store.live.hub import Hub
 
 _GROUP_CHANGES = 250
 _GROUP_CHARS = 4_000_000
@@ -49,7 +49,7 @@ class Writer:
 
     async def _commit(self, group: list[_Waiting]) -> None:
         try:
-            won = await changes.apply(self._database, [change for change, _ in group], self._hub.origin)
+            won = await commit_statement.apply(self._database, [change for change, _ in group], self._hub.origin)
         except DatabaseUnavailable as error:
             # Those who came meanwhile would only wait out the same outage in turn.
             _fail([*group, *self._waiting], error)

@@ -13,9 +13,9 @@ from httpx_sse._decoders import SSEDecoder, SSELineDecoder
 from yarl import URL
 
 from app.domain.json_types import Json
-from app.llm.assembler import MOST_REPLY_CHARS, Assembler
 from app.llm.faults import Fault, fault_of_status, reason_in
 from app.llm.profile import Profile
+from app.llm.stream.assembler import MOST_REPLY_CHARS, Assembler
 
 _OPENAI = "https://api.openai.com/v1"
 _CONNECT_SECONDS = 30

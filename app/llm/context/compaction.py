@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.llm.cutting import cut_lines
-from app.llm.history import text_of
+from app.llm.context.cutting import cut_lines
+from app.llm.context.result_budget import fit_results
+from app.llm.context.summary import summarise, transcript
+from app.llm.context.tokens import fixed_tokens, history_tokens, new_message, prompt_room, request_tokens, text_tokens
 from app.llm.model import Message, Model, ModelError, Request, Usage
-from app.llm.results import fit_results
-from app.llm.summary import summarise, transcript
-from app.llm.tokens import fixed_tokens, history_tokens, new_message, prompt_room, request_tokens, text_tokens
+from app.llm.transports.history import text_of
 
 # Shares of the room that the system prompt, the tools and the question leave.
 _CROWDED = 0.85

@@ -15,7 +15,7 @@ from collections.abc import Sequence, Set
 from app.domain.json_types import Json
 from app.llm.faults import Dispensable
 from app.llm.model import Message
-from app.llm.reasoning import PLAIN_FIELDS, SIGNED_FIELDS
+from app.llm.stream.reasoning import PLAIN_FIELDS, SIGNED_FIELDS
 
 # OpenAI allows 40 characters, and Anthropic only these.
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")

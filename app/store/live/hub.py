@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from app.domain.records import Event
-from app.store.changes import Notice
+from app.store.commit.commit_statement import Notice
 
 _RECENT_CHARS = 32_000
 _RECENT_EVENTS = 32

@@ -4,11 +4,11 @@ from collections.abc import Set
 
 from app.domain.json_types import Json
 from app.llm.faults import Dispensable
-from app.llm.history import wire_messages
 from app.llm.model import Request
 from app.llm.profile import OLLAMA, Profile
-from app.llm.strict import with_strict
 from app.llm.structured import format_in_words
+from app.llm.transports.history import wire_messages
+from app.llm.transports.strict import with_strict
 
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
 
