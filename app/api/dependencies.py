@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from app.store.database import Database
 from app.store.paging import Window
-from app.turns.service import Turns
+from app.turns.facade import Turns
 
 Item = TypeVar("Item")
 

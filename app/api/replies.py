@@ -10,15 +10,15 @@ import orjson
 from fastapi import Depends, Request, Response
 from sse_starlette import EventSourceResponse
 
-from app.api.access import CurrentCaller
+from app.api.auth.authenticator import CurrentCaller
 from app.api.requests import ReplyMode, TurnSettings
 from app.domain.callers import Caller
 from app.domain.errors import InvalidRequest, Overloaded
 from app.store.database import patiently
+from app.turns.engine.state import TurnState
+from app.turns.facade import Turns
 from app.turns.following import Cursor
-from app.turns.service import Turns
 from app.turns.starting import NewTurn
-from app.turns.state import TurnState
 from app.turns.views import TurnView, view
 
 _HEARTBEAT_SECONDS = 10

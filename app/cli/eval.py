@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     # The table says how each turn ended.
-    logging.getLogger("app.turns.observing").setLevel(logging.ERROR)
+    logging.getLogger("app.turns.engine.observing").setLevel(logging.ERROR)
     results: list[Result] = []
     _save(args.json, trial, results)
     print(report.HEADER, flush=True)

@@ -11,17 +11,17 @@ from typing import get_args
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from app.api.application import Deployment
-from app.api.guards import check_bind
-from app.api.replica import Replica, configure_process
+from app.api.auth.guards import check_bind
 from app.cli.options import add_config_option
 from app.domain.errors import StartupError
+from app.server.application import Deployment
+from app.server.replica import Replica, configure_process
 from app.store.address import asyncpg_dsn
 from app.store.database import connect
 from app.store.location import database_dsn
 from app.store.migrate import migrate
 from app.telemetry.sharing import shared_metrics
-from app.turns.service import ReplicaRole
+from app.turns.facade import ReplicaRole
 
 _CLOSE_CONNECTIONS_SECONDS = 3
 _WORKER_PING_SECONDS = 20

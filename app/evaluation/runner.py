@@ -24,8 +24,8 @@ from app.store import attempts
 from app.store.database import connect
 from app.toolsets.registry import open_toolsets
 from app.turns.deciding import Answers, Decision
+from app.turns.facade import Turns, open_turns
 from app.turns.following import Cursor
-from app.turns.service import Turns, open_turns
 
 _EVALUATOR = Caller("eval", "default", frozenset({"admin"}))
 # Each write of these is one fixed action on a scratch system. The shell is not among them.

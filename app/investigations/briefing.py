@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from app.config.root import Config
-from app.investigations.catalogue import load_catalogue
-from app.investigations.fetching import Runbooks
+from app.investigations.fetch_runbook_tool import Runbooks
 from app.investigations.prompt import system_prompt
+from app.investigations.runbook_files import load_catalogue
 from app.investigations.sections import read_sections
 from app.tools.tool import Toolset
 

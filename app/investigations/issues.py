@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from app.config.root import Config
 from app.domain.json_types import Json
 from app.domain.records import TurnOptions
-from app.investigations.rules import Facts, matching_rules
+from app.investigations.runbook_rules import Facts, matching_rules
 from app.turns.starting import NewTurn
 
 _BACKTICKS = re.compile(r"`{3,}")

@@ -14,14 +14,14 @@ from app.domain.records import Attempt
 from app.store import attempts
 from app.tools.admission import Checked, Refusal
 from app.tools.arguments import call_digest, holds_unstorable_text
-from app.turns import results, transitions
-from app.turns.commits import commit
-from app.turns.duties import expire_if_overdue
+from app.turns.engine import results, transitions
+from app.turns.engine.call_routing import Gate, remembered_digest
+from app.turns.engine.commit import commit
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
-from app.turns.gate import Gate, remembered_digest
 from app.turns.reading import visible_turn
-from app.turns.runtime import Runtime
-from app.turns.state import TurnState
+from app.turns.worker.maintenance import expire_if_overdue
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from app.domain.events import ENDING, RESTING
 from app.domain.records import Event
 from app.store import turns
 from app.store.database import patiently
-from app.turns.runtime import Runtime
-from app.turns.state import TurnState
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@ from uuid import UUID
 
 from app.domain.callers import Caller
 from app.domain.errors import NotFound
-from app.turns.runtime import Runtime
-from app.turns.state import TurnState
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
 
 
 async def visible_turn(runtime: Runtime, caller: Caller, turn_id: UUID) -> TurnState:

@@ -13,13 +13,13 @@ from app.domain.errors import ConversationBusy, Forbidden, InvalidRequest, NotFo
 from app.domain.json_types import Json
 from app.domain.records import Progress, Turn, TurnOptions
 from app.store import conversations, turns
-from app.turns import observing, transitions
-from app.turns.backlog import Backlog
-from app.turns.commits import commit
+from app.turns.engine import observing, transitions
+from app.turns.engine.call_routing import Gate
+from app.turns.engine.commit import commit
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
-from app.turns.gate import Gate
-from app.turns.runtime import Runtime
-from app.turns.state import TurnState
+from app.turns.worker.queue_limit import Backlog
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from app.domain.events import PendingApproval, PendingCall
 from app.domain.json_types import Json
 from app.domain.records import TurnError, TurnStatus, TurnUsage
-from app.turns.state import TurnState
-from app.turns.transitions import pending_approvals, pending_client_calls
+from app.turns.engine.state import TurnState
+from app.turns.engine.transitions import pending_approvals, pending_client_calls
 
 
 class TurnView(BaseModel):

@@ -6,8 +6,8 @@ import httpx
 import pytest
 from fastapi import FastAPI
 
-from app.api.access import Authenticator
-from app.api.guards import install_guards
+from app.api.auth.authenticator import Authenticator
+from app.api.auth.guards import install_guards
 from app.config.root import Config
 from app.demo.loopback import free_port
 from tests.support.api import Api

@@ -9,8 +9,8 @@ from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import rsa
 from starlette.datastructures import Headers
 
-from app.api import jwks
-from app.api.access import open_authenticator
+from app.api.auth import jwks
+from app.api.auth.authenticator import open_authenticator
 from app.config.access import AuthConfig
 from app.domain.callers import Caller
 from app.domain.errors import Forbidden, Unauthenticated, Unavailable

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from app.api.guards import check_bind
+from app.api.auth.guards import check_bind
 from app.config.loading import load_config
 from app.domain.errors import StartupError
 

@@ -8,9 +8,9 @@ _ROOT = Path(__file__).parents[2]
 CUTS = {
     "fence": [
         ("app/store/commit/commit_statement.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
-        ("app/turns/run.py", "notice.epoch > self._state.turn.epoch", "False"),
+        ("app/turns/engine/run.py", "notice.epoch > self._state.turn.epoch", "False"),
     ],
-    "write-ahead": [("app/turns/batch.py", "await self._hold.save()  # Write-ahead", "# Write-ahead")],
+    "write-ahead": [("app/turns/engine/batch.py", "await self._hold.save()  # Write-ahead", "# Write-ahead")],
 }
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from app.domain.errors import StartupError
-from app.investigations.catalogue import load_catalogue
-from app.investigations.fetching import Runbooks
+from app.investigations.fetch_runbook_tool import Runbooks
+from app.investigations.runbook_files import load_catalogue
 
 SKILL = "---\nname: disk\ndescription: >\n  When a disk\n  is füll\n---\n# Steps\nRun df.\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from app.config.investigations import RunbookRule
-from app.investigations.rules import Facts, matching_rules
+from app.investigations.runbook_rules import Facts, matching_rules
 
 FACTS = Facts("c4f3", "KubePodCrashLooping", "prometheus", {"team": "shop", "port": 80})
 

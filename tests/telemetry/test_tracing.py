@@ -12,7 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from app.config.telemetry import TelemetryConfig
 from app.telemetry import tracing
 from app.telemetry.traceparent import TraceParent
-from app.turns.observing import traceparent_for
+from app.turns.engine.observing import traceparent_for
 from tests.support.provider import Reply
 from tests.support.receiver import running_receiver
 from tests.support.target import TARGET_TOKEN
@@ -114,7 +114,7 @@ def test_with_tracing_off_the_journal_still_has_the_callers_trace(api, provider,
 
 
 def test_the_sdk_is_not_imported_while_tracing_is_off():
-    program = "import sys, app.api.application; print([m for m in sys.modules if m.startswith('opentelemetry.sdk')])"
+    program = "import sys, app.server.application; print([m for m in sys.modules if m.startswith('opentelemetry.sdk')])"
     assert subprocess.run([sys.executable, "-c", program], env={}, capture_output=True).stdout == b"[]\n"
 
 

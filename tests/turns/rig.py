@@ -13,8 +13,8 @@ from app.store.database import Database, DatabaseUnavailable
 from app.store.live.hub import Hub
 from app.tools.catalogue import Catalogue
 from app.tools.tool import Outcome, Preview, Tool
-from app.turns.runtime import Runtime
-from app.turns.worker import Worker
+from app.turns.engine.runtime import Runtime
+from app.turns.worker.claiming import Worker
 from tests.support.histories import request_faults
 
 CONFIG = Config.model_validate({"models": {"main": {"model": "openai/rigged"}}, "worker": {"max_takeovers": 2}})

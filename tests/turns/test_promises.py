@@ -13,10 +13,10 @@ from app.domain.callers import Caller
 from app.domain.errors import Problem
 from app.store import attempts, conversations
 from app.store.migrate import migrate
-from app.turns import transitions
-from app.turns.commits import revise
 from app.turns.deciding import Answers, Decision
-from app.turns.service import Turns
+from app.turns.engine import transitions
+from app.turns.engine.commit import revise
+from app.turns.facade import Turns
 from app.turns.starting import NewTurn
 from tests.support.histories import request_faults
 from tests.turns.rig import FlakyDatabase, World

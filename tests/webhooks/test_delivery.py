@@ -7,7 +7,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from app.config.webhooks import WebhookConfig
 from app.demo.loopback import free_port
-from app.turns.webhooks import open_sender
+from app.notifications.webhooks import open_sender
 from tests.support.postgres import sql
 from tests.support.provider import Reply
 from tests.support.receiver import running_receiver

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.config.webhooks import WebhookConfig
-from app.turns.webhooks import deliveries
+from app.notifications.webhooks import deliveries
 
 URL = "http://127.0.0.1:1/url-secret-01"
 SECRET = "QUJD" * 8

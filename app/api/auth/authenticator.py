@@ -1,0 +1,80 @@
+"""From a request's credential to its `Caller`."""
+
+import hashlib
+import hmac
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request, Security
+from fastapi.security import APIKeyHeader, HTTPBearer
+from starlette.datastructures import Headers
+
+from app.config.access import DEFAULT_TENANT, AuthConfig
+from app.domain.callers import Caller
+from app.domain.errors import Unauthenticated
+
+_KEYLESS_CALLER = Caller("local", DEFAULT_TENANT, frozenset({"admin"}))
+
+
+class Authenticator:
+    def __init__(self, config: AuthConfig, verify_token: Callable[[str], Awaitable[Caller]] | None = None) -> None:
+        self._keyless = config.keyless
+        self._verify_token = verify_token
+        self._keys = [
+            (_digest(key.key.get_secret_value().encode()), Caller(key.name, key.tenant, key.roles, key.tools))
+            for key in config.keys
+        ]
+
+    async def caller(self, headers: Headers) -> Caller:
+        """Raises a `Problem` unless the credential is good."""
+        if self._keyless:
+            return _KEYLESS_CALLER
+        scheme, _, rest = headers.get("authorization", "").partition(" ")
+        bearer = rest.strip(" \t") if scheme.lower() == "bearer" else ""
+        # X-API-Key comes first, because a proxy in front may fill Authorization for ends of its own.
+        credential = headers.get("x-api-key", "").strip(" \t") or bearer
+        if not credential:
+            raise Unauthenticated("Send a key or token as `Authorization: Bearer ...` or as `X-API-Key`")
+        if caller := self._owner(credential):
+            return caller
+        if self._verify_token and credential.count(".") == 2:
+            return await self._verify_token(credential)
+        raise Unauthenticated("The key is not known")
+
+    def _owner(self, credential: str) -> Caller | None:
+        """Compares digests, and all of them, so that the time taken tells nothing of any key or of its length."""
+        # Latin-1 gives back the bytes that were sent.
+        digest = _digest(credential.encode("latin-1"))
+        owners = [caller for known, caller in self._keys if hmac.compare_digest(known, digest)]
+        return owners[0] if owners else None
+
+
+def _digest(key: bytes) -> bytes:
+    return hashlib.sha256(key).digest()
+
+
+@asynccontextmanager
+async def open_authenticator(config: AuthConfig) -> AsyncIterator[Authenticator]:
+    if config.oidc is None:
+        yield Authenticator(config)
+        return
+    from app.api.auth.oidc import open_verifier  # PyJWT and cryptography are slow to import.
+
+    async with open_verifier(config.oidc) as verifier:
+        yield Authenticator(config, verifier.caller)
+
+
+_BEARER = HTTPBearer(scheme_name="bearer", description="An API key or an OIDC token.", auto_error=False)
+_API_KEY = APIKeyHeader(name="X-API-Key", scheme_name="api_key", auto_error=False)
+
+
+async def _current_caller(
+    request: Request, _bearer: Annotated[object, Security(_BEARER)], _api_key: Annotated[object, Security(_API_KEY)]
+) -> Caller:
+    """The guards have found the caller before any body was read. The two schemes are named here for OpenAPI."""
+    caller: Caller = request.state.caller
+    return caller
+
+
+CurrentCaller = Annotated[Caller, Depends(_current_caller)]

@@ -1,0 +1,99 @@
+"""Who the caller is, and what it can use."""
+
+from typing import TypeVar
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from app.api.auth.authenticator import CurrentCaller
+from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
+from app.config.access import Role
+from app.config.base import Effect
+from app.domain.json_types import Json
+from app.store.paging import Window
+from app.tools.admission import Admission
+from app.tools.policy import ToolLists
+
+router = APIRouter(prefix="/v1", tags=["catalogue"])
+
+Item = TypeVar("Item")
+
+
+class Me(BaseModel):
+    name: str
+    tenant: str
+    roles: list[Role]
+    keyless: bool
+    allow_self_approval: bool
+
+
+class ToolView(BaseModel):
+    name: str
+    toolset: str
+    description: str
+    effect: Effect
+    idempotent: bool
+    tags: list[str]
+    parameters: Json
+
+
+class ToolsetView(BaseModel):
+    name: str
+    available: bool
+    reason: str | None
+
+
+class ToolsPage(Page[ToolView]):
+    toolsets: list[ToolsetView]
+
+
+class ModelView(BaseModel):
+    name: str
+    context_window: int
+    max_output_tokens: int
+    default: bool
+
+
+def _slice(items: list[Item], window: Window) -> Json:
+    start = window.cursor or 0
+    end = start + window.limit
+    return page_of(items[start:end], end if end < len(items) else None)
+
+
+@router.get("/me")
+async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
+    config = turns.runtime.config
+    return Me(
+        name=caller.name,
+        tenant=caller.tenant,
+        roles=sorted(caller.roles),
+        keyless=config.auth.keyless,
+        allow_self_approval=config.approvals.allow_self_approval,
+    )
+
+
+@router.get("/tools", response_model=ToolsPage)
+async def list_tools(caller: CurrentCaller, turns: CurrentTurns, window: PageWindow) -> Json:
+    runtime = turns.runtime
+    admission = Admission(runtime.catalogue.current(), runtime.config.policy.rules, ToolLists(of_key=[caller.tools]))
+    tools = [{**vars(entry.tool), "parameters": entry.tool.input_schema} for entry in admission.offered]
+    toolsets = [
+        ToolsetView(name=toolset.name, available=not reason, reason=reason and runtime.redactor.result(reason))
+        for toolset in runtime.catalogue.toolsets
+        for reason in [toolset.unavailable]
+    ]
+    return {**_slice(tools, window), "toolsets": toolsets}
+
+
+@router.get("/models", response_model=Page[ModelView])
+async def list_models(_: CurrentCaller, turns: CurrentTurns, window: PageWindow) -> Json:
+    models = [
+        ModelView(
+            name=model.name,
+            context_window=model.context_window,
+            max_output_tokens=model.max_output_tokens,
+            default=model is turns.runtime.default_model,
+        )
+        for model in turns.runtime.models.values()
+    ]
+    return _slice(models, window)

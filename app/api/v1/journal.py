@@ -1,0 +1,125 @@
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field, StrictBool
+
+from app.api.auth.authenticator import CurrentCaller
+from app.api.dependencies import CurrentDatabase, CurrentTurns, Page, PageWindow, page_of
+from app.api.fields import Body, Name, Text
+from app.domain.errors import AlreadyDecided, InvalidRequest, NotFound, NotPending
+from app.domain.json_types import Json
+from app.domain.records import Attempt, AttemptStatus, JournalEntry, Settlement
+from app.store import attempts
+from app.store.attempts import JournalFilter
+from app.store.paging import Window
+from app.turns.engine.transitions import now
+
+router = APIRouter(prefix="/v1/tool-call-attempts", tags=["journal"])
+
+_JSON_LINES = "application/x-ndjson"
+_PUBLIC = set(JournalEntry.model_fields)
+_EXPORT_PAGE = 500
+
+
+class SettlementRequest(Body):
+    happened: StrictBool
+    note: Text = Field("", max_length=10_000)
+
+
+def _in_utc(name: str, moment: datetime | None) -> datetime | None:
+    try:
+        return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except OverflowError:
+        raise InvalidRequest(f"{name}: out of range") from None
+
+
+async def _filter(
+    turn_id: UUID | None = None,
+    conversation_id: UUID | None = None,
+    tool_call_id: Name | None = None,
+    tool_name: Name | None = None,
+    status: AttemptStatus | None = None,
+    since: Annotated[datetime | None, Query(description="Proposed at or after; UTC unless it has a zone.")] = None,
+    until: Annotated[datetime | None, Query(description="Proposed before.")] = None,
+    person: Annotated[Name | None, Query(description="Who requested the turn or decided the call.")] = None,
+    settled: bool | None = None,
+) -> JournalFilter:
+    return JournalFilter(
+        id=None if tool_call_id is None else attempts.attempt_id(tool_call_id),
+        turn_id=turn_id,
+        conversation_id=conversation_id,
+        tool_name=tool_name,
+        status=status,
+        since=_in_utc("since", since),
+        until=_in_utc("until", until),
+        person=person,
+        settled=settled,
+    )
+
+
+Wanted = Annotated[JournalFilter, Depends(_filter)]
+Order = Literal["asc", "desc"]
+
+
+@router.get("", response_model=Page[JournalEntry])
+async def list_attempts(
+    caller: CurrentCaller,
+    database: CurrentDatabase,
+    wanted: Wanted,
+    window: PageWindow,
+    order: Order = "asc",
+    results: Annotated[bool, Query(description="False leaves each `result` null.")] = True,
+) -> Json:
+    """In call order. A page of long results may hold fewer than `limit`."""
+    window = replace(window, descending=order == "desc")
+    return page_of(*await attempts.search(database, caller.scope, wanted, window, results=results))
+
+
+@router.get("/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
+async def export_attempts(
+    caller: CurrentCaller, database: CurrentDatabase, wanted: Wanted, order: Order = "asc"
+) -> StreamingResponse:
+    """Every matching attempt, as JSON Lines."""
+    window = Window(_EXPORT_PAGE, descending=order == "desc")
+    # Read before the status line goes out, so that an outage is a 503.
+    first = await attempts.search(database, caller.scope, wanted, window)
+
+    async def lines() -> AsyncIterator[str]:
+        found, cursor = first
+        while True:
+            yield "".join(f"{attempt.model_dump_json(include=_PUBLIC, ensure_ascii=True)}\n" for attempt in found)
+            if cursor is None:
+                return
+            found, cursor = await attempts.search(database, caller.scope, wanted, replace(window, cursor=cursor))
+
+    return StreamingResponse(lines(), media_type=_JSON_LINES)
+
+
+@router.get("/{attempt_id}", response_model=JournalEntry)
+async def get_attempt(attempt_id: UUID, caller: CurrentCaller, database: CurrentDatabase) -> Attempt:
+    if attempt := await attempts.find(database, caller.scope, JournalFilter(id=attempt_id)):
+        return attempt
+    raise NotFound("No such attempt")
+
+
+@router.post("/{attempt_id}/settlement", response_model=JournalEntry)
+async def settle_attempt(
+    attempt_id: UUID, body: SettlementRequest, caller: CurrentCaller, turns: CurrentTurns
+) -> Attempt:
+    """Records what a person found out about an `outcome_unknown` attempt. The first finding stands."""
+    database = turns.runtime.database
+    attempt = await get_attempt(attempt_id, caller, database)
+    caller.require("approve", "Settling an attempt")
+    if attempt.status != "outcome_unknown":
+        raise NotPending(f"Only an outcome_unknown attempt can be settled, and this one is {attempt.status}")
+    finding = Settlement(happened=body.happened, note=turns.runtime.redactor.hide(body.note), by=caller.name, at=now())
+    await attempts.settle_if_unknown_and_unsettled(database, attempt_id, finding)
+    attempt = await get_attempt(attempt_id, caller, database)
+    if (stands := attempt.settlement) and (stands.happened, stands.note) != (finding.happened, finding.note):
+        raise AlreadyDecided(f"{stands.by} has already settled this attempt")
+    return attempt

@@ -1,0 +1,57 @@
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Header, Query, Response
+
+from app.api.auth.authenticator import CurrentCaller
+from app.api.dependencies import CurrentTurns
+from app.api.replies import EVENT_STREAM, IDEMPOTENT, TURN_REPLIES, CurrentReplier, turn_response
+from app.api.requests import DecisionsRequest, TurnRequest
+from app.turns.following import Cursor
+from app.turns.starting import NewTurn
+from app.turns.views import TurnView
+
+router = APIRouter(prefix="/v1/turns", tags=["turns"])
+
+_LAST_EVENT_ID = 2**31 - 1
+
+
+@router.post("", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
+async def start_turn(body: TurnRequest, replier: CurrentReplier) -> Response:
+    return await replier.start(body, NewTurn(body.ask, body.options()))
+
+
+@router.post("/{turn_id}/decisions", responses=TURN_REPLIES)
+async def decide(turn_id: UUID, body: DecisionsRequest, replier: CurrentReplier) -> Response:
+    """Decides pending calls, and resumes the turn once none is left. A repeat runs nothing."""
+    return await replier.reply(body, lambda: replier.turns.decide(replier.caller, turn_id, body.answers()))
+
+
+@router.post("/{turn_id}/cancel", response_model=TurnView)
+async def cancel_turn(turn_id: UUID, caller: CurrentCaller, turns: CurrentTurns) -> Response:
+    return turn_response(await turns.cancel(caller, turn_id))
+
+
+@router.get("/{turn_id}", response_model=TurnView)
+async def get_turn(turn_id: UUID, caller: CurrentCaller, turns: CurrentTurns) -> Response:
+    return turn_response(await turns.get(caller, turn_id))
+
+
+@router.get(
+    "/{turn_id}/events",
+    response_class=Response,
+    responses={200: {"content": EVENT_STREAM}, 204: {"description": "The turn has ended and nothing is left to send"}},
+)
+async def read_events(
+    turn_id: UUID,
+    replier: CurrentReplier,
+    last_event_id: Annotated[int | None, Header(ge=0, le=_LAST_EVENT_ID)] = None,
+    after: Annotated[int, Query(ge=0, le=_LAST_EVENT_ID)] = 0,
+    follow: Annotated[bool, Query(description="Stay open across pauses.")] = False,
+) -> Response:
+    """Replays what follows `Last-Event-ID` (or else `after`), then follows the turn until it pauses or ends."""
+    cursor = Cursor(await replier.turns.get(replier.caller, turn_id), after if last_event_id is None else last_event_id)
+    if cursor.state.turn.finished_at and cursor.after >= cursor.state.turn.last_event_id:
+        return Response(status_code=204)
+    replier.take_stream_slot()
+    return replier.stream(cursor, across_pauses=follow)

@@ -1,0 +1,93 @@
+"""Turns notifications into turns: one for each episode, and no faster than the storm cap allows."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import ClassVar
+from uuid import UUID
+
+from app.domain.callers import Caller
+from app.domain.errors import NotFound, Overloaded, Unavailable
+from app.domain.records import TurnOptions
+from app.intake.alertmanager import Alert, Notification
+from app.investigations.issues import plan_investigation
+from app.store import alert_slots
+from app.turns.facade import Turns
+
+log = logging.getLogger(__name__)
+
+_STARTED_AT_ONCE = 20
+
+
+class AlertStorm(Unavailable):
+    """A 503, because Alertmanager retries after a 5xx but not after a 429."""
+
+    code = "alert_storm"
+    headers: ClassVar[dict[str, str]] = {"Retry-After": "30"}
+
+
+class Intake:
+    def __init__(self, turns: Turns, caller: Caller) -> None:
+        caller.require("ask", "Posting alerts")
+        self._turns = turns
+        self._caller = caller
+        self._config = turns.runtime.config
+        self._scope = (turns.runtime.database, caller.tenant, caller.name)
+
+    async def take(self, notification: Notification) -> list[UUID]:
+        """Gives the turn of each firing alert, or raises once it has taken all that it can."""
+        if count := notification.truncated_alerts:
+            log.warning("Alertmanager left %d alerts out of a notification; raise its max_alerts", count)
+        if self._config.alerts.storm.cancel_resolved and (resolved := notification.episodes("resolved")):
+            await self._cancel_waiting(list(resolved))
+        firing = notification.episodes("firing")
+        found = await alert_slots.turns_of(*self._scope, list(firing))
+        if new := [episode for episode in firing if episode not in found]:
+            slots = await alert_slots.reserve(*self._scope, new, self._config.alerts.storm)
+            if held := sum(due is not None for due in slots.values()):
+                log.warning("The storm cap holds back %d of a notification's alerts", held)
+            found |= await self._start_all(firing, slots)
+        turn_ids = [found[episode] for episode in firing if episode in found]
+        if refused := len(firing) - len(turn_ids):
+            raise AlertStorm(
+                f"{refused} of {len(firing)} alerts found no room under alerts.storm.max_waiting or"
+                " limits.max_queued_turns; send them again",
+                turn_ids=turn_ids,
+            )
+        return turn_ids
+
+    async def _cancel_waiting(self, episodes: list[str]) -> None:
+        if waiting := await alert_slots.still_waiting(*self._scope, episodes):
+            for turn_id in (await alert_slots.turns_of(*self._scope, waiting)).values():
+                with suppress(NotFound):
+                    await self._turns.cancel(self._caller, turn_id)
+            # Only now, or a crash in between would leave a turn that starts without a slot.
+            await alert_slots.release(*self._scope, waiting)
+
+    async def _start_all(self, alerts: Mapping[str, Alert], slots: Mapping[str, datetime | None]) -> dict[str, UUID]:
+        started: dict[str, UUID] = {}
+        pending = iter(slots.items())
+
+        async def start_until_full() -> None:
+            with suppress(Overloaded):
+                for episode, due in pending:
+                    started[episode] = await self._start(alerts[episode], due)
+
+        workers = (start_until_full() for _ in range(min(len(slots), _STARTED_AT_ONCE)))
+        for outcome in await asyncio.gather(*workers, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+        return started
+
+    async def _start(self, alert: Alert, due: datetime | None) -> UUID:
+        options = TurnOptions.model_validate(self._config.alerts.model_dump(exclude={"storm"}, exclude_none=True))
+        issue = alert.issue()
+        plan = await plan_investigation(self._config, issue, options)
+        facts = {"fingerprint": alert.identity, "starts_at": alert.starts_at.isoformat(), **issue.subject}
+        metadata = {"alert": facts} | ({"held_until": due.isoformat()} if due else {})
+        # With no request digest, a copy whose annotations differ still finds this turn.
+        new = replace(plan.turn, metadata=metadata, idempotency_key=alert.episode, not_before=due)
+        return (await self._turns.start(self._caller, new)).state.turn.id

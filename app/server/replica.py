@@ -1,0 +1,71 @@
+"""One serving process, as uvicorn runs it."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import FrameType
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.config.loading import load_config
+from app.config.root import Config
+from app.domain.errors import StartupError
+from app.redaction.redactor import Redactor
+from app.server.application import Deployment, open_app
+from app.telemetry.logs import configure_logs
+
+# Nearly all that a turn allocates is freed by its reference count; the default of 700 walks it for nothing.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+
+@cache
+def configure_process(config_path: Path | None) -> Config:
+    config = load_config(config_path)
+    configure_logs(config.telemetry, Redactor(config.secrets).hide)
+    return config
+
+
+@dataclass
+class Replica:
+    """An ASGI app that is built at start-up, so that it can be sent to a worker process beforehand."""
+
+    config_path: Path | None
+    deployment: Deployment
+    _app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._app:
+            return await self._app(scope, receive, send)
+        await receive()
+        async with AsyncExitStack() as stack:
+            try:
+                app = await stack.enter_async_context(open_app(configure_process(self.config_path), self.deployment))
+            except StartupError as error:
+                return await send({"type": "lifespan.startup.failed", "message": str(error)})
+            self._app = app
+            _on_stop_signal(app.state.turns.drain)
+            # What exists by now lives as long as the process, so the collector need not walk it again.
+            gc.freeze()
+            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        return await send({"type": "lifespan.shutdown.complete"})
+
+
+def _on_stop_signal(drain: Callable[[], None]) -> None:
+    """Uvicorn tells the app only after every connection has closed, and ours close only once it knows."""
+    loop = asyncio.get_running_loop()
+    uvicorn_handler = signal.getsignal(signal.SIGTERM)
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(drain)
+        if callable(uvicorn_handler):
+            uvicorn_handler(number, frame)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)

@@ -1,0 +1,131 @@
+"""A worker's time with one turn. To start, resume or recover is the same: look at the rows, do the next thing."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
+
+from app.store.commit.commit_statement import Notice
+from app.store.database import patiently
+from app.turns.engine import budgets, transitions
+from app.turns.engine.batch import Batch
+from app.turns.engine.commit import Fenced, Hold, revise
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
+from app.turns.engine.step import Step
+
+log = logging.getLogger(__name__)
+
+# A timer may fire a little early, and the budget must count as spent when it does.
+_TIMER_SLACK_SECONDS = 0.01
+
+
+class Run:
+    def __init__(self, runtime: Runtime, state: TurnState) -> None:
+        self._runtime = runtime
+        self._state = state
+        self._model = runtime.model_of(state.turn)
+        self._job = state.turn.job
+        self._hold = Hold(runtime, state, on_broken=self._stop_working)
+        self._batch = Batch(runtime, state, self._hold)
+        self._work: asyncio.Task[None] | None = None
+        self._in_step = False
+        self._counted_to = time.monotonic()
+
+    async def until_released(self) -> None:
+        """Returns when the turn has paused, ended or gone to someone else."""
+        with self._runtime.hub.watch(self._state.turn.id) as feed:
+            feed.listeners.append(self._hear)
+            try:
+                await self._work_and_release()
+            finally:
+                feed.listeners.remove(self._hear)
+                self.interrupt()
+                self._hold.release()
+
+    def drain(self) -> None:
+        """A model call is cheaper to repeat than to wait for. Running tools are left to finish."""
+        if self._in_step:
+            self._stop_working()
+
+    def interrupt(self) -> None:
+        self._stop_working()
+        self._batch.interrupt_write()
+
+    def _stop_working(self) -> None:
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    def _hear(self, notice: Notice) -> None:
+        if notice.epoch > self._state.turn.epoch and self._state.turn.status == "running":
+            self._hold.break_off(Fenced())
+        if notice.status == "cancelled":
+            self._batch.interrupt_write()
+
+    async def _work_and_release(self) -> None:
+        transitions.claim(self._state)
+        self._work = asyncio.create_task(self._advance_while_running())
+        await asyncio.wait([self._work])
+        try:
+            if not self._work.cancelled():
+                self._work.result()
+            if self._state.turn.status == "running":
+                transitions.enqueue(self._state)
+            await self._hold.save()
+        except Fenced:
+            log.info("The turn has changed hands")
+            await self._batch.keep_late_result()
+        except Exception:
+            log.exception("The turn failed unexpectedly")
+            self._hold.break_off(Fenced())
+            await patiently(lambda: revise(self._runtime, self._state.turn.id, self._fail_if_still_ours))
+            await self._batch.keep_late_result()
+
+    def _fail_if_still_ours(self, stored: TurnState) -> None:
+        if stored.turn.job == self._job:
+            transitions.fail(stored, self._model, "internal", "Inquest failed unexpectedly; its log has the cause")
+
+    async def _advance_while_running(self) -> None:
+        while self._state.turn.status == "running" and not self._runtime.draining:
+            await self._advance()
+
+    async def _advance(self) -> None:
+        state, batch, config = self._state, self._batch, self._runtime.config
+        progress, moment = state.turn.progress, time.monotonic()
+        progress.running_seconds += moment - self._counted_to
+        self._counted_to = moment
+        if progress.end_reason:
+            transitions.cancel(state, self._model, progress.end_reason)
+        elif overrun := budgets.overrun(progress, config.limits):
+            transitions.fail(state, self._model, "budget_exceeded", overrun)
+        elif not state.batch:
+            await self._within_budget(self._take_step())
+        elif reads := batch.ready("read"):
+            await self._within_budget(batch.run_reads(reads))
+        elif any(map(transitions.is_waiting, state.batch)):
+            transitions.pause(state, config.approvals.expire_after_seconds)
+        elif writes := batch.ready("write"):
+            await batch.run_write(writes[0])
+        else:
+            transitions.close_batch(state, self._model)
+
+    async def _take_step(self) -> None:
+        if (name := self._state.turn.options.model) not in self._runtime.models:
+            transitions.fail(self._state, self._model, "provider_error", f"The model {name} is no longer configured")
+            return
+        self._in_step = True
+        try:
+            await Step(self._runtime, self._state, self._hold, self._batch, self._model).take()
+        finally:
+            self._in_step = False
+
+    async def _within_budget(self, work: Awaitable[None]) -> None:
+        """Writes are not run through here: cutting one short would make its outcome unknown."""
+        deadline = asyncio.timeout(budgets.seconds_left(self._state.turn.progress, self._runtime.config.limits))
+        try:
+            async with deadline:
+                await work
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            self._state.turn.progress.running_seconds += _TIMER_SLACK_SECONDS

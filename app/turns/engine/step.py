@@ -1,0 +1,183 @@
+"""One model call, and what its reply means for the turn."""
+
+from dataclasses import replace
+from typing import Literal
+
+from app.domain import events
+from app.llm.context.compaction import is_crowded
+from app.llm.context.tokens import new_message
+from app.llm.model import Model, ModelError, Reply, Request
+from app.llm.structured import parse_answer
+from app.store.encoding import storable
+from app.tools.admission import Refusal
+from app.turns.engine import budgets, observing, transitions
+from app.turns.engine.batch import Batch
+from app.turns.engine.commit import Hold
+from app.turns.engine.compacting import compact_history
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
+
+_DELTA_SECONDS = 0.05
+# With very many streams the interval stretches, so that their commits cost a bounded share of the process.
+_DELTAS_PER_SECOND = 1_000
+_MOST_MENDS = 2
+
+_ANSWER_NOW = new_message(
+    {"role": "user", "content": "No more tools can be called. Answer now from what you have, and say what is unknown."}
+)
+_EMPTY = "Your reply was empty. Call a tool, or give your answer."
+
+
+class Step:
+    """Also the model's `Listener`."""
+
+    def __init__(self, runtime: Runtime, state: TurnState, hold: Hold, batch: Batch, model: Model) -> None:
+        self._runtime = runtime
+        self._state = state
+        self._hold = hold
+        self._batch = batch
+        self._model = model
+        self._options = state.turn.options
+        self._progress = state.turn.progress
+        self._is_last = self._progress.steps + 1 >= budgets.max_steps(state.turn, runtime.config.limits)
+
+    def delta(self, kind: Literal["content", "reasoning"], text: str) -> None:
+        self._state.emit_delta(kind, text)
+        if self._progress.streaming:
+            self._hold.save_within(max(_DELTA_SECONDS, len(self._runtime.hub.watched) / _DELTAS_PER_SECOND))
+        else:
+            self._progress.streaming = True
+            self._hold.save_within(0)
+
+    def restart(self) -> None:
+        transitions.void_deltas(self._state)
+        self._hold.save_within(0)
+
+    async def take(self) -> None:
+        await self._hold.save()
+        try:
+            reply = await self._reply()
+        except ModelError as error:
+            transitions.fail(self._state, self._model, error.code, self._runtime.redactor.result(str(error)))
+            return
+        content = storable(reply.content)
+        if reply.calls:
+            await self._open_batch(reply, content)
+        else:
+            self._count(reply)
+            self._answer(reply, content)
+
+    @property
+    def _tools_forbidden_by(self) -> str | None:
+        if self._is_last or self._progress.post_processing:
+            return "max_steps" if self._is_last else "post_processing"
+        return "request.tool_choice" if self._options.tool_choice == "none" else None
+
+    def _request(self) -> Request:
+        offered = self._batch.gate.admission.offered
+        toolsets = list({id(entry.toolset): entry.toolset for entry in offered if entry.toolset}.values())
+        # A choice that forces a call holds for the first step only, or the turn could never answer.
+        choice = "none" if self._tools_forbidden_by else None if self._progress.steps else self._options.tool_choice
+        must_answer = self._is_last and offered and not self._progress.post_processing
+        return Request(
+            system=self._runtime.briefing.system_prompt(toolsets, self._options.instructions),
+            messages=[*self._state.history, _ANSWER_NOW] if must_answer else self._state.history,
+            tools=[entry.definition for entry in offered],
+            tool_choice=choice,
+            parallel_tool_calls=self._options.parallel_tool_calls,
+            response_format=self._options.response_format,
+        )
+
+    async def _reply(self) -> Reply:
+        request = self._request()
+        if is_crowded(self._model, request):
+            request = await self._compacted(request, harder=False)
+        try:
+            return await self._call(request)
+        except ModelError as error:
+            if error.code != "context_overflow":
+                raise
+        self.restart()
+        return await self._call(await self._compacted(request, harder=True))
+
+    async def _compacted(self, request: Request, *, harder: bool) -> Request:
+        await compact_history(self._runtime.database, self._state, self._model, request, harder=harder)
+        await self._hold.save()
+        return self._request()
+
+    async def _call(self, request: Request) -> Reply:
+        with observing.model_call(self._runtime.config.models[self._model.name], self._state.turn) as report:
+            reply = await self._model.reply(request, self)
+            report(reply)
+        return reply
+
+    def _count(self, reply: Reply) -> None:
+        self._progress.steps += 1
+        usage = reply.usage
+        budgets.spend(self._progress, usage)
+        metadata = events.TokenMetadata(
+            usage=events.StepUsage(
+                prompt_tokens=usage.prompt_tokens,
+                completion_tokens=usage.completion_tokens,
+                total_tokens=usage.prompt_tokens + usage.completion_tokens,
+                cached_tokens=usage.cached_tokens,
+                cost=usage.cost,
+            ),
+            turn_usage=self._progress.usage,
+            max_tokens=self._model.context_window,
+            max_output_tokens=self._model.max_output_tokens,
+        )
+        self._state.emit("token_count", events.TokenCount(metadata=metadata))
+
+    async def _open_batch(self, reply: Reply, content: str) -> None:
+        proposals, remembered = await self._batch.check(reply.calls), await self._batch.gate.remembered()
+        if forbidden_by := self._tools_forbidden_by:
+            refusal = Refusal("tool_not_allowed", "No tool may be called at this point. Nothing ran.", forbidden_by)
+            proposals = [(call, replace(refusal, preview=answer.preview)) for call, answer in proposals]
+        is_answer = self._is_last or self._progress.post_processing
+        if not is_answer:
+            self._keep_text(content, reply.reasoning)
+        self._count(reply)
+        self._batch.open(content, reply.replay, proposals, remembered)
+        if is_answer:
+            transitions.close_batch(self._state, self._model)
+            self._answer(replace(reply, replay=None), content)
+
+    def _keep_text(self, content: str, reasoning: str) -> None:
+        """The deltas so far stand, though they are not the turn's answer."""
+        self._progress.streaming = False
+        if content or reasoning:
+            self._state.emit("ai_message", events.WholeMessage(content=content or None, reasoning=reasoning or None))
+
+    def _answer(self, reply: Reply, content: str) -> None:
+        state, options = self._state, self._options
+        if not content.strip():
+            self._mend(_EMPTY, f"The model gave no answer (finish reason: {reply.finish_reason})")
+            return
+        state.add_message({"role": "assistant", "content": content}, reply.replay)
+        if options.response_format:
+            try:
+                content = parse_answer(content, options.response_format)
+            except ValueError as fault:
+                request = f"Your answer does not fit the required format: {fault}. Give it again, in that format only."
+                self._mend(request, f"The model's answer does not fit response_format: {fault}")
+                return
+        if options.sections and not self._progress.post_processing:
+            state.turn.sections = self._runtime.briefing.read_sections(content, options.sections)
+        if options.post_processing_prompt and not self._progress.post_processing:
+            self._keep_text(content, reply.reasoning)
+            self._progress.post_processing = True
+            state.add_message({"role": "user", "content": options.post_processing_prompt})
+        else:
+            transitions.complete(state, self._model, content, reply.finish_reason)
+
+    def _mend(self, request: str, failure: str) -> None:
+        """Asks for the answer again, while steps and patience last."""
+        if self._is_last:
+            transitions.fail(self._state, self._model, "max_steps", f"{failure}, and max_steps is used up")
+        elif self._progress.mended_answers >= _MOST_MENDS:
+            transitions.fail(self._state, self._model, "provider_error", failure)
+        else:
+            self._progress.mended_answers += 1
+            transitions.void_deltas(self._state)
+            self._state.add_message({"role": "user", "content": request})

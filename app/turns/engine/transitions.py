@@ -1,0 +1,204 @@
+"""Every change of a turn's or an attempt's status. Each changes the state and appends its event; none does I/O."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from app.domain import events
+from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
+from app.llm.context.result_budget import share_room
+from app.llm.model import Model
+from app.store.jobs.queue import TURN_JOB
+from app.turns.engine import results
+from app.turns.engine.state import TurnState
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def turn_of_job(job: str) -> UUID:
+    return UUID(job.partition(" ")[0])
+
+
+def enqueue(state: TurnState, not_before: datetime | None = None) -> None:
+    """Gives the turn a new job, which voids any older one and fences whoever held it."""
+    turn = state.turn
+    turn.status, turn.expires_at = "queued", None
+    turn.epoch += 1
+    turn.job = f"{turn.id} {turn.epoch}"
+    # Work that has begun goes before new questions.
+    state.add_job(TURN_JOB, turn.job, priority=int(turn.epoch > 1), not_before=not_before)
+
+
+def claim(state: TurnState) -> None:
+    """Also deals with whatever a worker that died left half done."""
+    state.turn.status = "running"
+    state.turn.epoch += 1
+    void_deltas(state)
+    for attempt in state.batch:
+        # Reads and idempotent writes stay `running`, and are started again.
+        if attempt.status == "running" and attempt.effect != "read" and not attempt.idempotent:
+            give_up(state, attempt, "Its worker stopped while it was running.")
+
+
+def take_over(state: TurnState, model: Model, max_takeovers: int) -> None:
+    state.turn.progress.takeovers += 1
+    if state.turn.progress.takeovers > max_takeovers:
+        fail(state, model, "internal", f"The turn lost its worker {state.turn.progress.takeovers} times in a row")
+    else:
+        enqueue(state)
+
+
+def void_deltas(state: TurnState) -> None:
+    if state.turn.progress.streaming:
+        state.turn.progress.streaming = False
+        state.emit("step_restarted", events.StepRestarted())
+
+
+def start(state: TurnState, attempt: Attempt) -> None:
+    """The tool may start only after this is committed."""
+    attempt.status, attempt.started_at = "running", now()
+    attempt.executions += 1
+    state.touch(attempt)
+
+
+def finish(
+    state: TurnState, attempt: Attempt, status: AttemptStatus, result: str, code: AttemptErrorCode | None = None
+) -> None:
+    attempt.status, attempt.result, attempt.error_code = status, result, code
+    attempt.finished_at = now()
+    if attempt.started_at:
+        attempt.duration_ms = max(0, (attempt.finished_at - attempt.started_at) // timedelta(milliseconds=1))
+    state.touch(attempt)
+    state.emit("tool_calling_result", results.for_client(attempt))
+
+
+def give_up(state: TurnState, attempt: Attempt, cause: str) -> None:
+    finish(state, attempt, "outcome_unknown", results.unknown_outcome(cause), "outcome_unknown")
+
+
+def stop(state: TurnState, attempt: Attempt, status: AttemptStatus, result: str, code: AttemptErrorCode) -> None:
+    """Ends an attempt that will not run from here on. If it is a write that has started, nobody knows what it did."""
+    if attempt.executions and attempt.effect != "read":
+        give_up(state, attempt, f"It had started when it was stopped ({code}).")
+    else:
+        finish(state, attempt, status, result, code)
+
+
+def is_waiting(attempt: Attempt) -> bool:
+    return attempt.status in ("proposed", "awaiting_approval", "awaiting_client") or (
+        attempt.for_client and attempt.status == "approved"
+    )
+
+
+def pause(state: TurnState, expire_after_seconds: float) -> None:
+    """Calls await an answer only from here on, so a decision never races a worker."""
+    turn = state.turn
+    turn.status, turn.job = "paused", None
+    turn.expires_at = now() + timedelta(seconds=expire_after_seconds)
+    for attempt in filter(is_waiting, state.batch):
+        attempt.status = "awaiting_approval" if attempt.status == "proposed" else "awaiting_client"
+        attempt.expires_at = turn.expires_at
+        state.touch(attempt)
+    announce_pending(state)
+
+
+def pending_approval(attempt: Attempt) -> events.PendingApproval:
+    return events.PendingApproval(
+        **_pending_call(attempt), description=attempt.description, reason=attempt.reason, expires_at=attempt.expires_at
+    )
+
+
+def pending_approvals(batch: Sequence[Attempt]) -> list[events.PendingApproval]:
+    return [pending_approval(attempt) for attempt in batch if attempt.status == "awaiting_approval"]
+
+
+def pending_client_calls(batch: Sequence[Attempt]) -> list[events.PendingCall]:
+    return [_pending_call(attempt) for attempt in batch if attempt.status == "awaiting_client"]
+
+
+def _pending_call(attempt: Attempt) -> events.PendingCall:
+    return {"tool_call_id": attempt.tool_call_id, "tool_name": attempt.tool_name, "params": attempt.arguments or {}}
+
+
+def announce_pending(state: TurnState) -> None:
+    pending = events.ApprovalRequired(
+        turn_id=state.turn.id,
+        conversation_id=state.turn.conversation_id,
+        requires_approval=True,
+        pending_approvals=pending_approvals(state.batch),
+        pending_client_calls=pending_client_calls(state.batch),
+    )
+    state.emit("approval_required", pending)
+
+
+def close_batch(state: TurnState, model: Model) -> None:
+    """Puts one result per call directly after the assistant message, in the order of the calls."""
+    progress = state.turn.progress
+    whole = [(attempt.tool_call_id, results.for_model(attempt)) for attempt in state.batch]
+    for (call_id, text), shown in zip(whole, share_room(model, whole), strict=True):
+        state.add_message({"role": "tool", "tool_call_id": call_id, "content": shown})
+        progress.result_was_cut |= shown != text
+    for ask in progress.follow_ups:
+        state.add_message({"role": "user", "content": ask})
+    statuses = {attempt.status for attempt in state.batch}
+    progress.failed_steps = progress.failed_steps + 1 if statuses <= {"failed", "rejected", "outcome_unknown"} else 0
+    if "outcome_unknown" not in statuses:
+        progress.takeovers = 0
+    progress.follow_ups, state.batch, state.turn.open_step = (), [], None
+
+
+def complete(state: TurnState, model: Model, analysis: str, finish_reason: str | None) -> None:
+    turn = state.turn
+    _end(state, model, "completed")
+    turn.analysis = analysis
+    metadata = events.AnswerMetadata(
+        usage=turn.progress.usage,
+        model=model.name,
+        steps=turn.progress.steps,
+        finish_reason=finish_reason,
+        runbooks=list(turn.progress.runbooks),
+    )
+    answer = events.AnswerEnd(
+        turn_id=turn.id,
+        conversation_id=turn.conversation_id,
+        analysis=analysis,
+        sections=turn.sections,
+        metadata=metadata,
+    )
+    state.emit("ai_answer_end", answer)
+
+
+def fail(state: TurnState, model: Model, code: TurnErrorCode, message: str) -> None:
+    _end(state, model, "failed")
+    state.turn.error = TurnError(code=code, message=message)
+    state.emit("error", events.TurnFailed(turn_id=state.turn.id, code=code, msg=message))
+
+
+def cancel(state: TurnState, model: Model, reason: str) -> None:
+    _end(state, model, "cancelled")
+    state.emit("turn_cancelled", events.TurnCancelled(turn_id=state.turn.id, reason=reason))
+
+
+def is_overdue(state: TurnState) -> bool:
+    return state.turn.expires_at is not None and state.turn.expires_at <= now()
+
+
+def expire(state: TurnState, model: Model) -> None:
+    for attempt in filter(is_waiting, state.batch):
+        stop(state, attempt, "expired", "Nobody answered in time, so the call expired. Nothing ran.", "expired")
+    cancel(state, model, "expired")
+
+
+def _end(state: TurnState, model: Model, status: TurnStatus) -> None:
+    """Leaves a valid history behind, however the turn ends."""
+    for attempt in state.batch:
+        if attempt.finished_at is None:
+            ran = "It changed nothing." if attempt.executions else "Nothing ran."
+            stop(state, attempt, "cancelled", f"The turn ended, so this call was cancelled. {ran}", "cancelled")
+    if state.batch:
+        close_batch(state, model)
+    turn = state.turn
+    turn.status, turn.job, turn.expires_at, turn.finished_at = status, None, None, now()
+    turn.epoch += 1
