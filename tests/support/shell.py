@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def _commands(name):
-    lines = (Path(__file__).parents[1] / "builtin" / name).read_text().splitlines()
+    lines = (Path(__file__).parents[1] / "toolsets" / "builtin" / name).read_text().splitlines()
     return [line for line in lines if not line.startswith("#")]
 
 

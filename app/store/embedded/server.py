@@ -85,7 +85,7 @@ def _stopped_afterwards(cluster: Cluster) -> Iterator[None]:
         stdin=subprocess.PIPE,
         stdout=quiet,
         stderr=quiet,
-        cwd=Path(__file__).parents[2],
+        cwd=Path(__file__).parents[3],
         start_new_session=True,
     ) as process:
         try:

@@ -1,6 +1,6 @@
 """Gemini's generateContent API. See https://ai.google.dev/gemini-api/docs/thought-signatures."""
 
-from tests.llm.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
+from tests.llm.transports.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
 
 CALL_SIGNATURE = "Q2FsbCtzaWduYXR1cmU/Pz8+Pg=="
 TEXT_SIGNATURE = "VGV4dCtzaWduYXR1cmU/Pz8+Pg=="

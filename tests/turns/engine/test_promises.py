@@ -19,7 +19,7 @@ from app.turns.engine.commit import revise
 from app.turns.facade import Turns
 from app.turns.starting import NewTurn
 from tests.support.histories import request_faults
-from tests.turns.rig import FlakyDatabase, World
+from tests.turns.engine.rig import FlakyDatabase, World
 
 ADMIN = Caller("admin", "default", frozenset({"admin"}))
 which = st.integers(0, 5)

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.llm.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
+from tests.llm.transports.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
 
 REASONING = [
     {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": THOUGHT}]},

@@ -6,11 +6,11 @@ import pytest
 from aiohttp import web
 
 from app.demo.loopback import serve_in_thread
-from tests.llm.wires.anthropic import BOUND, Anthropic
-from tests.llm.wires.gemini import CALL_SIGNATURE, TEXT_SIGNATURE, Gemini, field
-from tests.llm.wires.ollama import Ollama
-from tests.llm.wires.responses import REASONING, Responses, encrypted
-from tests.llm.wires.wire import ANSWER, THOUGHT
+from tests.llm.transports.wires.anthropic import BOUND, Anthropic
+from tests.llm.transports.wires.gemini import CALL_SIGNATURE, TEXT_SIGNATURE, Gemini, field
+from tests.llm.transports.wires.ollama import Ollama
+from tests.llm.transports.wires.responses import REASONING, Responses, encrypted
+from tests.llm.transports.wires.wire import ANSWER, THOUGHT
 from tests.support.provider import Reply
 
 WIRES = {"anthropic": Anthropic(), "gemini": Gemini(), "ollama": Ollama(), "responses": Responses()}

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.llm.wires.wire import ANSWER, THOUGHT, Wire, halves, require
+from tests.llm.transports.wires.wire import ANSWER, THOUGHT, Wire, halves, require
 
 
 class Ollama(Wire):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from tests.llm.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
+from tests.llm.transports.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
 
 BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 
