@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from app.domain.encoding import storable, storable_json
 from app.domain.json_types import Json
-from app.store.encoding import storable, storable_json
 from app.tools.arguments import shape_fault
 
 

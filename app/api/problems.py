@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
+from app.domain.encoding import encode
 from app.domain.errors import BodyTooLarge, InvalidRequest, NotFound, Problem
-from app.store.encoding import encode
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FAULTS = 5

@@ -1,4 +1,4 @@
-from app.domain.json_types import Json
+from app.client.json_types import Json
 
 
 class InquestError(Exception):

@@ -12,6 +12,7 @@ from httpx_sse import EventSource, SSEError
 from pydantic import ValidationError
 
 from app.client.errors import InquestError
+from app.client.json_types import Json
 from app.client.transport import Transport
 from app.client.types import (
     Approval,
@@ -24,7 +25,6 @@ from app.client.types import (
     Turn,
     TurnOptions,
 )
-from app.domain.json_types import Json
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 RECONNECT_SECONDS = 0.5

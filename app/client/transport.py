@@ -8,7 +8,7 @@ import orjson
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_before_delay, wait_random_exponential
 
 from app.client.errors import ApiError, InquestError, Unreachable
-from app.domain.json_types import Json
+from app.client.json_types import Json
 
 PASSING_STATUSES = (429, 502, 503, 504)
 # A quiet stream has a comment every 15 s, so a longer silence is a dead connection.

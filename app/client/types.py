@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict
 
-from app.domain.json_types import Json
+from app.client.json_types import Json
 
 
 class Resource(BaseModel):

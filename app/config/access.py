@@ -1,14 +1,13 @@
 import os
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, StringConstraints, model_validator
 
 from app.config.addresses import PrivateUrl, web_url
 from app.config.base import Section
 from app.config.policy import Seconds
+from app.domain.callers import Role
 from app.domain.errors import StartupError
-
-Role = Literal["ask", "approve", "admin"]
 
 KEY_VARIABLE = "INQUEST_API_KEY"
 DEFAULT_TENANT = "default"

@@ -1,8 +1,6 @@
-from typing import Literal
+"""What every section of the config file has in common."""
 
 from pydantic import BaseModel, ConfigDict
-
-Effect = Literal["read", "write"]
 
 
 class Section(BaseModel):

@@ -5,12 +5,13 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, PlainValidator, model_validator
 
-from app.config.base import Effect, Section
+from app.config.base import Section
 from app.config.builtin import BuiltinConfig
 from app.config.investigations import RunbookRule
 from app.config.mcp import McpServerConfig
 from app.config.paths import ConfigPath
 from app.config.toolsets import ToolsetConfig, ToolSource, validate_toolsets
+from app.domain.records import Effect
 
 _Entry = TypeVar("_Entry", bound=ToolSource | BuiltinConfig)
 

@@ -6,11 +6,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from app.config.base import Effect, Section
+from app.config.base import Section
 from app.config.http import HeaderName, Text
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
 from app.config.toolsets import Environment, ToolSource, without_harmless_keys
+from app.domain.records import Effect
 
 _STDIO_KEYS = {"command", "args", "env", "working_directory"}
 _HTTP_KEYS = {"url", "headers", "ca_file"}

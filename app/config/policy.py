@@ -3,7 +3,8 @@ from typing import Annotated, Literal
 import regex
 from pydantic import AfterValidator, Field
 
-from app.config.base import Effect, Section
+from app.config.base import Section
+from app.domain.records import Effect
 
 _TEN_YEARS = 10 * 365 * 86_400
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
-from app.config.base import Effect, Section
+from app.config.base import Section
 from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
 from app.config.env import Place
 from app.config.http import HttpConfig, TemplateText, Text
@@ -20,6 +20,7 @@ from app.config.policy import Seconds
 from app.config.user_functions import Function
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.templating.template import Template, compile_template
 
 RESERVED_TOOL_NAMES = ("read_result", "fetch_runbook")

@@ -1,8 +1,22 @@
-from dataclasses import dataclass
+"""Who is behind a request, and what that lets them see."""
 
-from app.config.access import Role
+from dataclasses import dataclass
+from typing import Literal
+
 from app.domain.errors import Forbidden
-from app.store.paging import Scope
+
+Role = Literal["ask", "approve", "admin"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose rows a query may see: a whole tenant's, or one person's."""
+
+    tenant: str
+    requested_by: str | None = None
+
+    def covers(self, tenant: str, requested_by: str) -> bool:
+        return tenant == self.tenant and self.requested_by in (None, requested_by)
 
 
 @dataclass(frozen=True)

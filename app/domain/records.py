@@ -6,8 +6,9 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from app.config.base import Effect
 from app.domain.json_types import Json
+
+Effect = Literal["read", "write"]
 
 TurnStatus = Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
 OPEN_TURN: tuple[TurnStatus, ...] = ("queued", "running", "paused")

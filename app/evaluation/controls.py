@@ -5,8 +5,8 @@ import inspect
 import json
 from collections.abc import Callable, Collection, Sequence
 
-from app.config.base import Effect
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.tools.tool import Call, Outcome, Preview, Tool
 
 _TYPES = {str: "string", int: "integer"}

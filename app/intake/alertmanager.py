@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 import orjson
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
+from app.domain.encoding import storable_json
 from app.investigations.issues import Issue
 from app.redaction.hygiene import shorten
-from app.store.encoding import storable_json
 
 # Nobody is there to be told that an alert is too long for the model, so it is cut instead.
 _VALUE_CHARS = 2_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from app.config.root import Config
 from app.investigations.fetch_runbook_tool import Runbooks
 from app.investigations.prompt import system_prompt
-from app.investigations.runbook_files import load_catalogue
+from app.investigations.runbook_files import load_runbooks
 from app.investigations.sections import read_sections
 from app.tools.tool import Toolset
 
@@ -27,5 +27,5 @@ class Briefing:
 
 @asynccontextmanager
 async def open_briefing(config: Config) -> AsyncIterator[Briefing]:
-    catalogue = await asyncio.to_thread(load_catalogue, config.skills) if config.skills else None
-    yield Briefing([Runbooks(catalogue)] if catalogue else [], config.investigations.instructions)
+    runbooks = await asyncio.to_thread(load_runbooks, config.skills) if config.skills else None
+    yield Briefing([Runbooks(runbooks)] if runbooks else [], config.investigations.instructions)

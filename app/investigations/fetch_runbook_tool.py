@@ -1,4 +1,4 @@
-"""The `fetch_runbook` tool. It answers from the catalogue in memory, so no argument reaches the file system."""
+"""The `fetch_runbook` tool. It answers from the runbooks in memory, so no argument reaches the file system."""
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -29,9 +29,9 @@ class Runbooks:
     name = _FETCH.toolset
     unavailable = None
 
-    def __init__(self, catalogue: Mapping[str, Runbook]) -> None:
-        self._catalogue = catalogue
-        listed = [runbook for runbook in catalogue.values() if not runbook.part_of]
+    def __init__(self, runbooks: Mapping[str, Runbook]) -> None:
+        self._runbooks = runbooks
+        listed = [runbook for runbook in runbooks.values() if not runbook.part_of]
         listing = "\n".join(f"- {runbook.name}: {runbook.description}" for runbook in listed)
         if len(listing) > _LISTING_CHARS:
             listing = "\n".join(f"- {runbook.name}" for runbook in listed)
@@ -42,13 +42,13 @@ class Runbooks:
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         name = arguments["name"]
-        if name not in self._catalogue:
-            nearest = get_close_matches(name, self._catalogue, _SUGGESTIONS, cutoff=0)
+        if name not in self._runbooks:
+            nearest = get_close_matches(name, self._runbooks, _SUGGESTIONS, cutoff=0)
             raise InvalidArguments(f"No runbook has that name. The nearest are: {', '.join(nearest)}")
         return Preview(f"Fetch the runbook {name}", "read")
 
     async def call(self, call: Call) -> Outcome:
-        runbook = self._catalogue[call.arguments["name"]]
-        pages = [page.name for page in self._catalogue.values() if page.part_of == runbook.name]
+        runbook = self._runbooks[call.arguments["name"]]
+        pages = [page.name for page in self._runbooks.values() if page.part_of == runbook.name]
         more = f"\n\nFurther pages, for fetch_runbook: {', '.join(pages)}" if pages else ""
         return Outcome("success", runbook.text + more, runbook=runbook.part_of or runbook.name)

@@ -34,19 +34,19 @@ class Runbook:
     part_of: str | None = None
 
 
-def load_catalogue(paths: Iterable[Path]) -> dict[str, Runbook]:
-    catalogue: dict[str, Runbook] = {}
+def load_runbooks(paths: Iterable[Path]) -> dict[str, Runbook]:
+    runbooks: dict[str, Runbook] = {}
     for runbook in (runbook for path in paths for runbook in _runbooks_at(path)):
         if not runbook.text:
             log.warning("skills: %s has no text, so it is left out", runbook.path)
             continue
-        first = catalogue.setdefault(runbook.name, runbook)
+        first = runbooks.setdefault(runbook.name, runbook)
         if not first.path.samefile(runbook.path):
             raise StartupError(
                 f"skills: {first.path} and {runbook.path} are both named {runbook.name!r}."
                 " Give one another `name` in its front matter"
             )
-    return catalogue
+    return runbooks
 
 
 def _runbooks_at(root: Path) -> Iterator[Runbook]:

@@ -61,7 +61,7 @@ class Reply:
     replay: Json | None = None
 
 
-class Listener(Protocol):
+class ReplyListener(Protocol):
     """Hears a reply while it is written."""
 
     def delta(self, kind: Literal["content", "reasoning"], text: str) -> None: ...
@@ -89,5 +89,5 @@ class Model(Protocol):
     @property
     def max_output_tokens(self) -> int: ...
 
-    async def reply(self, request: Request, listener: Listener) -> Reply:
+    async def reply(self, request: Request, listener: ReplyListener) -> Reply:
         """Raises `ModelError`. Cancelling it closes the provider's stream."""

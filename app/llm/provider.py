@@ -7,15 +7,15 @@ from typing import Protocol
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
+from app.domain.encoding import storable
 from app.domain.json_types import Json
 from app.llm.context.tokens import request_tokens
 from app.llm.faults import Dispensable, Fault
-from app.llm.model import Listener, ModelError, Reply, Request
+from app.llm.model import ModelError, Reply, ReplyListener, Request
 from app.llm.profile import Profile
 from app.llm.stream.assembler import Assembler
 from app.llm.stream.stall import stall_guard
 from app.llm.transports.payload import build_payload
-from app.store.encoding import storable
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Endpoint:
         self.profile = profile
         self._transport = transport
 
-    async def reply(self, request: Request, listener: Listener) -> Reply:
+    async def reply(self, request: Request, listener: ReplyListener) -> Reply:
         await self._transport.prepare()
         # Not remembered for later requests, so that one caller's bad schema changes nothing for the others.
         without: set[Dispensable] = set()
@@ -65,7 +65,7 @@ class Endpoint:
             reraise=True,
         )
 
-    async def _call(self, request: Request, payload: Json, listener: Listener, voids_earlier: bool) -> Reply:
+    async def _call(self, request: Request, payload: Json, listener: ReplyListener, voids_earlier: bool) -> Reply:
         assembler = Assembler(self.profile, request, listener)
         try:
             async with stall_guard(self.profile.config.stall_timeout_seconds, lambda: assembler.chunks):
@@ -111,7 +111,7 @@ class ProviderModel:
         self.context_window = endpoint.profile.context_window
         self.max_output_tokens = endpoint.profile.max_output_tokens
 
-    async def reply(self, request: Request, listener: Listener) -> Reply:
+    async def reply(self, request: Request, listener: ReplyListener) -> Reply:
         failures: list[tuple[Fault, str]] = []
         for endpoint in self._endpoints:
             if failures:

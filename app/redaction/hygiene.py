@@ -4,7 +4,7 @@ import re
 
 import regex
 
-from app.store.encoding import storable
+from app.domain.encoding import storable
 
 # What `shorten` and `CappedOutput` leave at a cut, with any character that the cut broke.
 CUT = re.compile(r"\ufffd{0,3}\n\[\.\.\. [\d,]{1,26} (?:bytes|characters) omitted \.\.\.\]\n\ufffd{0,3}")

@@ -8,10 +8,11 @@ from uuid import UUID
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, RowMapping, Select, case, func, select, update
 
+from app.domain.callers import Scope
+from app.domain.encoding import storable
 from app.domain.records import Attempt, AttemptStatus, Settlement
 from app.store.database import Database
-from app.store.encoding import storable
-from app.store.paging import Scope, Window, page
+from app.store.paging import Window, page, within
 from app.store.tables import attempts
 
 _RECORD_CHARS = 300
@@ -59,7 +60,7 @@ async def search(
 ) -> tuple[list[Attempt], int | None]:
     """A page of long results ends early, so that its size is bounded too."""
     exact = wanted.model_dump(exclude_none=True, exclude={"since", "until", "person", "settled"})
-    query = (_WITH_RESULTS[window.descending] if results else _WITHOUT_RESULTS).where(scope.on(attempts))
+    query = (_WITH_RESULTS[window.descending] if results else _WITHOUT_RESULTS).where(within(scope, attempts))
     query = query.where(*(attempts.c[name] == value for name, value in exact.items()))
     if wanted.settled is not None:
         query = query.where(attempts.c.settlement.is_not(None) if wanted.settled else attempts.c.settlement.is_(None))

@@ -5,10 +5,11 @@ from uuid import UUID
 
 from sqlalchemy import RowMapping, delete, func, select, true
 
+from app.domain.callers import Scope
 from app.domain.json_types import Json
 from app.domain.records import RememberedApproval
 from app.store.database import Database
-from app.store.paging import Scope, Window, page
+from app.store.paging import Window, page, within
 from app.store.tables import conversations, messages, turns
 from app.store.tables import remembered_approvals as remembered
 
@@ -28,11 +29,11 @@ _SUMMARIES = select(
 
 
 async def summaries(database: Database, scope: Scope, window: Window) -> tuple[Sequence[RowMapping], int | None]:
-    return await page(database, _SUMMARIES.where(scope.on(conversations)), conversations, window)
+    return await page(database, _SUMMARIES.where(within(scope, conversations)), conversations, window)
 
 
 async def summary(database: Database, scope: Scope, conversation_id: UUID) -> RowMapping | None:
-    rows = await database.run(_SUMMARIES.where(scope.on(conversations), conversations.c.id == conversation_id))
+    rows = await database.run(_SUMMARIES.where(within(scope, conversations), conversations.c.id == conversation_id))
     return rows[0] if rows else None
 
 
@@ -56,7 +57,7 @@ async def delete_unless_open(database: Database, conversation_id: UUID) -> UUID 
 async def remembered_page(
     database: Database, scope: Scope, conversation_id: UUID | None, window: Window
 ) -> tuple[list[RememberedApproval], int | None]:
-    query = select(remembered).join(conversations).where(scope.on(conversations))
+    query = select(remembered).join(conversations).where(within(scope, conversations))
     if conversation_id:
         query = query.where(remembered.c.conversation_id == conversation_id)
     rows, cursor = await page(database, query, remembered, window)
@@ -74,7 +75,7 @@ async def forget(database: Database, scope: Scope, approval_id: UUID) -> bool:
     chosen = (
         select(remembered.c.conversation_id, remembered.c.digest)
         .join(conversations)
-        .where(scope.on(conversations), remembered.c.id == approval_id)
+        .where(within(scope, conversations), remembered.c.id == approval_id)
         .subquery()
     )
     twins = (remembered.c.conversation_id == chosen.c.conversation_id) & (remembered.c.digest == chosen.c.digest)

@@ -13,8 +13,8 @@ from sqlalchemy.dialects.postgresql.asyncpg import AsyncAdapt_asyncpg_dbapi
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
+from app.domain.encoding import encode
 from app.domain.errors import StartupError, Unavailable
-from app.store.encoding import encode
 
 T = TypeVar("T")
 

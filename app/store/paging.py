@@ -6,22 +6,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, RowMapping, Select, Table
 
+from app.domain.callers import Scope
 from app.store.database import Database
 
 
-@dataclass(frozen=True)
-class Scope:
-    """Whose rows a query may see."""
-
-    tenant: str
-    requested_by: str | None = None
-
-    def on(self, table: Table) -> ColumnElement[bool]:
-        within = table.c.tenant == self.tenant
-        return within if self.requested_by is None else within & (table.c.requested_by == self.requested_by)
-
-    def covers(self, tenant: str, requested_by: str) -> bool:
-        return tenant == self.tenant and self.requested_by in (None, requested_by)
+def within(scope: Scope, table: Table) -> ColumnElement[bool]:
+    """The condition that holds a query to the rows of a scope."""
+    of_tenant = table.c.tenant == scope.tenant
+    return of_tenant if scope.requested_by is None else of_tenant & (table.c.requested_by == scope.requested_by)
 
 
 @dataclass(frozen=True)

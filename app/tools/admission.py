@@ -10,11 +10,10 @@ from typing import Literal
 
 import orjson
 
-from app.config.base import Effect
 from app.config.policy import Action, Rule
 from app.domain.json_schemas import faults
 from app.domain.json_types import Json
-from app.domain.records import ApprovalMode, AttemptErrorCode
+from app.domain.records import ApprovalMode, AttemptErrorCode, Effect
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import Entry
 from app.tools.policy import ToolLists, first_rule, named_by

@@ -5,8 +5,8 @@ import math
 
 import orjson
 
+from app.domain.encoding import storable
 from app.domain.json_types import Json
-from app.store.encoding import storable
 
 MAX_DEPTH = 32
 

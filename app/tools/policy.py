@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 import orjson
 import regex
 
-from app.config.base import Effect
 from app.config.policy import Action, Rule
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.tools.tool import Tool
 
 _MATCH_SECONDS = 0.25

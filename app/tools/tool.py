@@ -9,8 +9,8 @@ from uuid import UUID
 
 import orjson
 
-from app.config.base import Effect
 from app.domain.json_types import Json
+from app.domain.records import Effect
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from typing import Literal
 import aiohttp
 from yarl import URL
 
-from app.config.base import Effect
 from app.domain.errors import StartupError
+from app.domain.records import Effect
 from app.redaction.capping import CappedOutput
 from app.tools.tool import Outcome
 
@@ -54,7 +54,7 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise _Dropped(str(error)) from error
 
 
-class Exchange:
+class HttpClient:
     def __init__(self, reads: aiohttp.ClientSession, writes: aiohttp.ClientSession) -> None:
         self._sessions = {"read": reads, "write": writes}
 
@@ -148,10 +148,10 @@ def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
 
 
 @asynccontextmanager
-async def open_exchange() -> AsyncIterator[Exchange]:
+async def open_http_client() -> AsyncIterator[HttpClient]:
     # Each write gets a new connection: on a pooled one that the server had just closed, its outcome would be unknown.
     async with (
         _session(aiohttp.TCPConnector(limit=0)) as reads,
         _session(aiohttp.TCPConnector(limit=0, force_close=True)) as writes,
     ):
-        yield Exchange(reads, writes)
+        yield HttpClient(reads, writes)

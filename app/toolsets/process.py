@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.config.base import Effect
+from app.domain.records import Effect
 from app.redaction.capping import CappedOutput
 from app.tools.tool import Outcome
 

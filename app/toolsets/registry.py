@@ -17,7 +17,7 @@ from app.toolsets.declared.prerequisites import unmet_prerequisite
 from app.toolsets.declared.python import PythonAction
 from app.toolsets.declared.toolset import Action, DeclaredToolset, UnavailableToolset
 from app.toolsets.hooks import HookedToolset, load_hook
-from app.toolsets.http_client import Exchange, open_exchange
+from app.toolsets.http_client import HttpClient, open_http_client
 from app.toolsets.mcp.names import Naming
 
 
@@ -27,7 +27,7 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
     redactor = Redactor(config.secrets)
     hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
     async with AsyncExitStack() as stack:
-        exchange = await stack.enter_async_context(open_exchange())
+        http_client = await stack.enter_async_context(open_http_client())
         own = config.own_toolsets
         faults = await asyncio.gather(*(unmet_prerequisite(toolset, redactor) for toolset in own.values()))
         unmet = dict(zip(own, faults, strict=True))
@@ -40,16 +40,16 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
-                toolsets.append(await asyncio.to_thread(_declared, name, entry, exchange, redactor))
+                toolsets.append(await asyncio.to_thread(_declared, name, entry, http_client, redactor))
         _refuse_shared_names(toolsets)
         toolsets += await _open_mcp_servers(config, toolsets, redactor, stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
 
 
-def _declared(name: str, config: ToolsetConfig, exchange: Exchange, redactor: Redactor) -> Toolset:
+def _declared(name: str, config: ToolsetConfig, http_client: HttpClient, redactor: Redactor) -> Toolset:
     def action(tool: ToolConfig) -> Action:
         if tool.http:
-            return HttpAction(tool.http, tool.arguments_schema, config.config, exchange, redactor)
+            return HttpAction(tool.http, tool.arguments_schema, config.config, http_client, redactor)
         if tool.python:
             return PythonAction(tool.python)
         # Only a config with commands pays for the import of the shell parser.

@@ -15,7 +15,7 @@ from app.store import attempts
 from app.tools.admission import Checked, Refusal
 from app.tools.arguments import call_digest, holds_unstorable_text
 from app.turns.engine import results, transitions
-from app.turns.engine.call_routing import Gate, remembered_digest
+from app.turns.engine.call_routing import CallRouter, remembered_digest
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
@@ -147,7 +147,9 @@ class _Deciding:
             )
 
     async def _edit(self, attempt: Attempt, arguments: Json) -> None:
-        answer: Checked | Refusal = await Gate(self._runtime, self._state).admission.check(attempt.tool_name, arguments)
+        answer: Checked | Refusal = await CallRouter(self._runtime, self._state).admission.check(
+            attempt.tool_name, arguments
+        )
         if isinstance(answer, Refusal):
             raise InvalidRequest(
                 f"The arguments for {attempt.tool_call_id} are refused: {self._runtime.redactor.hide(answer.message)}",

@@ -16,14 +16,14 @@ from app.redaction.redactor import Redactor
 from app.store.commit.writer import Writer
 from app.store.database import Database
 from app.store.live.hub import Hub
-from app.store.live.listener import Listener
+from app.store.live.listener import NoticeListener
 from app.store.retention import Retention
 from app.tools.catalogue import Catalogue
 from app.tools.tool import Toolset
 from app.turns.deciding import Answers, decide
 from app.turns.engine import transitions
 from app.turns.engine.commit import revise
-from app.turns.engine.read_result_tool import Recall
+from app.turns.engine.read_result_tool import ReadResultTool
 from app.turns.engine.runtime import Briefing, Runtime
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor, follow
@@ -104,13 +104,13 @@ async def open_turns(
         models = await stack.enter_async_context(open_models(config.models))
         sender = await stack.enter_async_context(open_sender(config.webhooks))
         hub = Hub()
-        catalogue = Catalogue([*toolsets, Recall(database, models)])
+        catalogue = Catalogue([*toolsets, ReadResultTool(database, models)])
         runtime = Runtime(
             config, database, hub, Writer(database, hub), models, catalogue, briefing, Redactor(config.secrets)
         )
         worker = None if role == "api" else Worker(runtime, sender.deliver)
         turns = Turns(runtime, worker)
-        listener, retention = Listener(database, hub, listen_dsn), Retention(database, config.retention)
+        listener, retention = NoticeListener(database, hub, listen_dsn), Retention(database, config.retention)
         background = (
             listener.listen(),
             listener.poll(),

@@ -14,12 +14,12 @@ from app.domain.json_types import Json
 from app.domain.records import Progress, Turn, TurnOptions
 from app.store import conversations, turns
 from app.turns.engine import observing, transitions
-from app.turns.engine.call_routing import Gate
+from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
-from app.turns.worker.queue_limit import Backlog
+from app.turns.worker.queue_limit import QueueLimit
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class NewTurn:
 class Starter:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._backlog = Backlog(runtime.database, runtime.config.limits.max_queued_turns)
+        self._backlog = QueueLimit(runtime.database, runtime.config.limits.max_queued_turns)
 
     async def start(self, caller: Caller, new: NewTurn) -> Cursor:
         caller.require("ask", "Starting a turn")
@@ -124,7 +124,7 @@ class Starter:
         )
         state = TurnState(turn, new=True)
         if isinstance(options.tool_choice, dict):
-            offered = [entry.tool.name for entry in Gate(self._runtime, state).admission.offered]
+            offered = [entry.tool.name for entry in CallRouter(self._runtime, state).admission.offered]
             if options.tool_choice["function"]["name"] not in offered:
                 raise InvalidRequest("tool_choice: this turn has no tool of that name")
         for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:

@@ -2,7 +2,7 @@ import pytest
 
 from app.domain.errors import StartupError
 from app.investigations.fetch_runbook_tool import Runbooks
-from app.investigations.runbook_files import load_catalogue
+from app.investigations.runbook_files import load_runbooks
 
 SKILL = "---\nname: disk\ndescription: >\n  When a disk\n  is füll\n---\n# Steps\nRun df.\n"
 
@@ -11,7 +11,7 @@ def catalogue_of(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_catalogue([folder])
+    return load_runbooks([folder])
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,10 @@ def test_names_come_from_front_matter_or_else_from_paths(tmp_path):
         "run.sh": "true",
         ".git/hidden.md": "No.",
     }
-    catalogue = catalogue_of(tmp_path, files)
-    assert sorted(catalogue) == ["404", "dns", "dns/notes/zones.md"]
-    assert Runbooks(catalogue).instructions.splitlines()[1:] == ["- dns: Names", "- 404: Missing."]
-    assert list(load_catalogue([tmp_path / "dns/SKILL.md", tmp_path / "dns"])) == ["dns", "dns/notes/zones.md"]
+    runbooks = catalogue_of(tmp_path, files)
+    assert sorted(runbooks) == ["404", "dns", "dns/notes/zones.md"]
+    assert Runbooks(runbooks).instructions.splitlines()[1:] == ["- dns: Names", "- 404: Missing."]
+    assert list(load_runbooks([tmp_path / "dns/SKILL.md", tmp_path / "dns"])) == ["dns", "dns/notes/zones.md"]
 
 
 def test_a_mounted_config_map_lists_each_file_once(tmp_path):
@@ -56,7 +56,7 @@ def test_a_mounted_config_map_lists_each_file_once(tmp_path):
     (tmp_path / "..data").symlink_to("..2026_01_01")
     for name in ("disk.md", "dns"):
         (tmp_path / name).symlink_to(f"..data/{name}")
-    assert sorted(load_catalogue([tmp_path])) == ["disk", "dns"]
+    assert sorted(load_runbooks([tmp_path])) == ["disk", "dns"]
 
 
 def test_an_empty_file_is_left_out_with_a_warning(tmp_path, caplog):
@@ -65,8 +65,8 @@ def test_an_empty_file_is_left_out_with_a_warning(tmp_path, caplog):
 
 
 def test_a_long_catalogue_is_listed_by_name_alone(tmp_path):
-    catalogue = catalogue_of(tmp_path, {f"book-{n:03}.md": "word " * 100 for n in range(100)})
-    assert Runbooks(catalogue).instructions.splitlines()[1:] == [f"- book-{n:03}" for n in range(100)]
+    runbooks = catalogue_of(tmp_path, {f"book-{n:03}.md": "word " * 100 for n in range(100)})
+    assert Runbooks(runbooks).instructions.splitlines()[1:] == [f"- book-{n:03}" for n in range(100)]
 
 
 @pytest.mark.parametrize(
@@ -88,4 +88,4 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, files, cause):
 
 def test_a_missing_path_is_named(tmp_path):
     with pytest.raises(StartupError, match=r"cannot read .*gone: No such file"):
-        load_catalogue([tmp_path / "gone"])
+        load_runbooks([tmp_path / "gone"])

@@ -8,8 +8,8 @@ import aiohttp
 import jwt
 
 from app.api.auth.jwks import SigningKeys
-from app.config.access import NAME_CHARS, OidcConfig, Role
-from app.domain.callers import Caller
+from app.config.access import NAME_CHARS, OidcConfig
+from app.domain.callers import Caller, Role
 from app.domain.errors import Forbidden, Unauthenticated
 from app.domain.json_types import Json
 

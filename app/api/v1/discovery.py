@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
-from app.config.access import Role
-from app.config.base import Effect
+from app.domain.callers import Role
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.store.paging import Window
 from app.tools.admission import Admission
 from app.tools.policy import ToolLists

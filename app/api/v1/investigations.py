@@ -10,10 +10,10 @@ from app.api.fields import Document, Question, Text
 from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
 from app.api.requests import TurnSettings
 from app.config.investigations import Sections
+from app.domain.encoding import storable_json
 from app.intake.alertmanager import Notification
 from app.intake.alerts import Intake
 from app.investigations.issues import Issue, plan_investigation
-from app.store.encoding import storable_json
 
 router = APIRouter(prefix="/v1", tags=["investigations"])
 

@@ -7,10 +7,10 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from app.client.json_types import Json
 from app.client.terminal.keyboard import Keyboard
 from app.client.terminal.text import as_json, one_line, plain, time_left
 from app.client.types import Approval, Decision, PendingApproval
-from app.domain.json_types import Json
 
 QUESTION = "Run it? [y]es, [n]o, [e]dit, [a]lways in this conversation, [l]ater: "
 

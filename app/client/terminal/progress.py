@@ -4,9 +4,9 @@ from rich.console import Console, Group, RenderableType
 from rich.spinner import Spinner
 from rich.text import Text
 
+from app.client.json_types import Json
 from app.client.terminal.text import duration, markdown, one_line, plain
 from app.client.types import Event
-from app.domain.json_types import Json
 
 DRAFT_CHARS = 2000
 DRAFT_LINES = 6

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
+from app.domain.encoding import storable, storable_json
 from app.domain.json_types import Json
 from app.llm.context.tokens import request_tokens, text_tokens
 from app.llm.faults import Fault, fault_in_stream
-from app.llm.model import Listener, Reply, Request, Usage
+from app.llm.model import Reply, ReplyListener, Request, Usage
 from app.llm.profile import Profile
 from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, nests_within
 from app.llm.stream.calls import CallAssembler
 from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
-from app.store.encoding import storable, storable_json
 
 MOST_TEXT_CHARS = 2_000_000
 MOST_REPLY_CHARS = 16_000_000
@@ -23,7 +23,7 @@ _MOST_TOKENS = 100_000_000
 class _Text:
     """Passes on each piece as text that can be stored."""
 
-    def __init__(self, kind: Literal["content", "reasoning"], listener: Listener) -> None:
+    def __init__(self, kind: Literal["content", "reasoning"], listener: ReplyListener) -> None:
         self._kind: Literal["content", "reasoning"] = kind
         self._listener = listener
         self._high_surrogate = ""
@@ -45,7 +45,7 @@ class _Text:
 
 
 class Assembler:
-    def __init__(self, profile: Profile, request: Request, listener: Listener) -> None:
+    def __init__(self, profile: Profile, request: Request, listener: ReplyListener) -> None:
         self._profile = profile
         self._request = request
         self._content = _Text("content", listener)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from app.domain.encoding import storable
 from app.domain.json_types import Json
 from app.llm.faults import Fault
 from app.llm.model import ProposedCall
 from app.llm.stream.arguments import MOST_ARGUMENT_CHARS, parse_arguments, unwrap
-from app.store.encoding import storable
 
 MOST_CALLS = 1_000
 

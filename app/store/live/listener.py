@@ -18,7 +18,7 @@ _KEEPALIVE_SECONDS = 20
 _RECONNECT_SECONDS = 0.25
 
 
-class Listener:
+class NoticeListener:
     def __init__(self, database: Database, hub: Hub, listen_dsn: str | None) -> None:
         self._database = database
         self._hub = hub

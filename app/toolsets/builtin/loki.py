@@ -7,11 +7,11 @@ from app.config.builtin import LokiConfig
 from app.domain.json_types import Json
 from app.tools.tool import Toolset
 from app.toolsets.builtin.lines import CONTAINS, cut_line, narrowed
-from app.toolsets.builtin.operations import Operation, Operations, Plan, boolean, integer, object_schema, text
+from app.toolsets.builtin.operations import Operation, Operations, Prepared, boolean, integer, object_schema, text
 from app.toolsets.builtin.query_server import QueryServer, labels_path
 from app.toolsets.builtin.series import STEP, selector, step_seconds, summarise_range
 from app.toolsets.builtin.times import END, START, Window, iso
-from app.toolsets.http_client import open_exchange
+from app.toolsets.http_client import open_http_client
 
 _GUIDANCE = """\
 Look up labels before you query. A query needs a stream selector; narrow it with filters: {app="api"} |= "error". \
@@ -49,7 +49,7 @@ class _Loki:
             Operation("labels", "List label names, or one label's values.", object_schema(labels), self._labels),
         ]
 
-    def _query(self, arguments: Json) -> Plan:
+    def _query(self, arguments: Json) -> Prepared:
         query, window = arguments["query"], Window.of(arguments)
         step, limit = step_seconds(arguments, window), arguments.get("limit", self._default_lines)
 
@@ -62,7 +62,7 @@ class _Loki:
         parameters = {"query": query, **_range(window), "step": step, "limit": limit, "direction": direction}
         return self._server.get(f"{_API}/query_range", parameters, render)
 
-    def _labels(self, arguments: Json) -> Plan:
+    def _labels(self, arguments: Json) -> Prepared:
         return self._server.get(
             labels_path(_API, arguments.get("label")),
             {"query": arguments.get("match"), **_range(Window.of(arguments))},
@@ -95,8 +95,8 @@ def _log_lines(streams: Sequence[Json], limit: int) -> str:
 
 @asynccontextmanager
 async def open_toolset(config: LokiConfig) -> AsyncIterator[Toolset]:
-    async with open_exchange() as exchange:
-        server = QueryServer(config, exchange)
+    async with open_http_client() as http_client:
+        server = QueryServer(config, http_client)
         yield Operations(
             "loki",
             config,

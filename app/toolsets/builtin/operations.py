@@ -5,16 +5,16 @@ import shutil
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from app.config.base import Effect
 from app.config.builtin import BuiltinConfig
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 
 _PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class Prepared:
     """One value serves the preview and the call, so that what is shown is what runs."""
 
     description: str
@@ -27,7 +27,7 @@ class Operation:
     description: str
     schema: Json
     # Does no I/O. May raise `InvalidArguments`.
-    plan: Callable[[Json], Plan]
+    plan: Callable[[Json], Prepared]
     effect: Effect = "read"
 
 
@@ -41,7 +41,7 @@ class Operations:
         instructions: str,
         definition: str,
         unavailable: str | None = None,
-        probe: Plan | None = None,
+        probe: Prepared | None = None,
     ) -> None:
         self.name = name
         self.instructions = guidance(instructions, config)
@@ -81,7 +81,7 @@ class Operations:
             return f"no answer within {_PROBE_SECONDS} seconds"
         return None if outcome.kind == "success" else outcome.text
 
-    def _plan(self, tool: Tool, arguments: Json) -> Plan:
+    def _plan(self, tool: Tool, arguments: Json) -> Prepared:
         # Models send "" for what they mean to leave out, and JSON Schema counts 3.0 as an integer.
         given = {key: int(value) if type(value) is float else value for key, value in arguments.items() if value != ""}
         for key in tool.input_schema["required"]:

@@ -8,11 +8,11 @@ from app.config.builtin import PrometheusConfig
 from app.domain.json_types import Json
 from app.tools.tool import Toolset
 from app.toolsets.builtin.lines import CONTAINS, narrowed
-from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text
+from app.toolsets.builtin.operations import Operation, Operations, Prepared, object_schema, text
 from app.toolsets.builtin.query_server import QueryServer, labels_path
 from app.toolsets.builtin.series import STEP, peak, points_of, selector, step_seconds, summarise_range
 from app.toolsets.builtin.times import END, START, Window, iso, moment
-from app.toolsets.http_client import open_exchange
+from app.toolsets.http_client import open_http_client
 
 _GUIDANCE = """\
 Look up metric names and labels before you query; do not guess them. Use a range query to see when something changed. \
@@ -61,7 +61,7 @@ class _Prometheus:
             Operation("targets", "List scrape targets and their errors, unhealthy first.", _FILTERED, self._targets),
         ]
 
-    def _query(self, arguments: Json) -> Plan:
+    def _query(self, arguments: Json) -> Prepared:
         at = iso(moment(arguments["time"], time.time()), "milliseconds") if "time" in arguments else None
         return self._server.get("api/v1/query", {"query": arguments["query"], "time": at}, self._instant)
 
@@ -73,7 +73,7 @@ class _Prometheus:
         warnings = [f"Warning: {warning}" for warning in reply.get("warnings", [])]
         return "\n".join([*warnings, narrowed(map(_sample_line, ranked), self._max_series)])
 
-    def _query_range(self, arguments: Json) -> Plan:
+    def _query_range(self, arguments: Json) -> Prepared:
         query, window = arguments["query"], Window.of(arguments)
         step = step_seconds(arguments, window)
         return self._server.get(
@@ -82,20 +82,20 @@ class _Prometheus:
             lambda reply: summarise_range(reply, query, window, step, self._max_series),
         )
 
-    def _labels(self, arguments: Json) -> Plan:
+    def _labels(self, arguments: Json) -> Prepared:
         return self._server.get(
             labels_path("api/v1", arguments.get("label")),
             {"match[]": arguments.get("match")},
             lambda reply: narrowed(reply["data"] or [], _MAX_NAMES, arguments.get("contains", "")),
         )
 
-    def _rules(self, arguments: Json) -> Plan:
+    def _rules(self, arguments: Json) -> Prepared:
         return self._server.get("api/v1/rules", {}, lambda reply: _rows(_rule_lines(reply["data"]), arguments))
 
-    def _alerts(self, arguments: Json) -> Plan:
+    def _alerts(self, arguments: Json) -> Prepared:
         return self._server.get("api/v1/alerts", {}, lambda reply: _rows(_alert_lines(reply["data"]), arguments))
 
-    def _targets(self, arguments: Json) -> Plan:
+    def _targets(self, arguments: Json) -> Prepared:
         return self._server.get(
             "api/v1/targets", {"state": "active"}, lambda reply: _rows(_target_lines(reply["data"]), arguments)
         )
@@ -134,8 +134,8 @@ def _target_lines(data: Json) -> Iterator[str]:
 
 @asynccontextmanager
 async def open_toolset(config: PrometheusConfig) -> AsyncIterator[Toolset]:
-    async with open_exchange() as exchange:
-        server = QueryServer(config, exchange)
+    async with open_http_client() as http_client:
+        server = QueryServer(config, http_client)
         yield Operations(
             "prometheus",
             config,

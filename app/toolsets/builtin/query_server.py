@@ -11,29 +11,29 @@ from yarl import URL
 from app.config.builtin import QueryServerConfig
 from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments, Outcome
-from app.toolsets.builtin.operations import Plan
-from app.toolsets.http_client import Exchange, Request, trusting
+from app.toolsets.builtin.operations import Prepared
+from app.toolsets.http_client import HttpClient, Request, trusting
 
 _MAX_REPLY_BYTES = 8_000_000
 
 
 class QueryServer:
-    def __init__(self, config: QueryServerConfig, exchange: Exchange) -> None:
+    def __init__(self, config: QueryServerConfig, http_client: HttpClient) -> None:
         self._url = URL(str(config.url))
         self._headers = _headers(config)
         self._tls = trusting(config.ca_file)
-        self._exchange = exchange
+        self._http_client = http_client
 
-    def get(self, path: str, parameters: Mapping[str, str | int | None], render: Callable[[Json], str]) -> Plan:
+    def get(self, path: str, parameters: Mapping[str, str | int | None], render: Callable[[Json], str]) -> Prepared:
         """Parameters that are None are left out. `render` runs off the event loop."""
         given = {name: str(value) for name, value in parameters.items() if value is not None}
         request = Request("GET", (self._url / path).with_query(given), self._headers, tls=self._tls)
 
         async def run() -> Outcome:
-            outcome = await self._exchange.send(request, "read", half_bytes=_MAX_REPLY_BYTES // 2)
+            outcome = await self._http_client.send(request, "read", half_bytes=_MAX_REPLY_BYTES // 2)
             return await asyncio.to_thread(_rendered, outcome.text, render) if outcome.kind == "success" else outcome
 
-        return Plan(" ".join([f"GET /{path}", *(f"{name}={value}" for name, value in given.items())]), run)
+        return Prepared(" ".join([f"GET /{path}", *(f"{name}={value}" for name, value in given.items())]), run)
 
 
 def labels_path(prefix: str, label: str | None) -> str:

@@ -14,7 +14,7 @@ from app.redaction.redactor import Redactor
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
 from app.tools.tool import Call, Outcome
-from app.toolsets.http_client import Exchange, Request, trusting
+from app.toolsets.http_client import HttpClient, Request, trusting
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -24,9 +24,11 @@ _MISSING = object()
 class HttpAction:
     description = ""
 
-    def __init__(self, http: HttpConfig, schema: Json, config: Json, exchange: Exchange, redactor: Redactor) -> None:
+    def __init__(
+        self, http: HttpConfig, schema: Json, config: Json, http_client: HttpClient, redactor: Redactor
+    ) -> None:
         self.schema = schema
-        self._http, self._config, self._exchange = http, config, exchange
+        self._http, self._config, self._http_client = http, config, http_client
         self._url = http.url_template
         self._headers = {name: compile_template(source) for name, source in http.headers.items()}
         templates = (self._url, *self._headers.values())
@@ -60,7 +62,7 @@ class HttpAction:
         headers |= self._constant_headers
         if self._sends_attempt_id:
             headers["Idempotency-Key"] = str(call.attempt_id)
-        outcome = await self._exchange.send(Request(self._http.method, url, headers, body, self._tls), call.effect)
+        outcome = await self._http_client.send(Request(self._http.method, url, headers, body, self._tls), call.effect)
         if outcome.kind == "success" and self._http.error_when and _reports_error(self._http.error_when, outcome.text):
             return replace(outcome, kind="failure")
         return outcome

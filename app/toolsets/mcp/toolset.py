@@ -10,10 +10,10 @@ import mcp_types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError
 
-from app.config.base import Effect
 from app.config.mcp import McpServerConfig, McpToolConfig
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
+from app.domain.records import Effect
 from app.redaction.redactor import Redactor
 from app.tools.arguments import shape_fault
 from app.tools.tool import Call, Outcome, Preview, Tool

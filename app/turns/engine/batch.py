@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 import orjson
 
 from app.domain import events
+from app.domain.encoding import storable_json
 from app.domain.json_types import Json
 from app.domain.records import Attempt
 from app.llm.model import ProposedCall
@@ -15,14 +16,13 @@ from app.llm.transports.history import legal_name
 from app.redaction.hygiene import shorten
 from app.store import attempts
 from app.store.database import patiently
-from app.store.encoding import storable_json
 from app.tools.admission import Checked, Refusal, plain_description
 from app.tools.arguments import call_digest, shape_fault
 from app.tools.catalogue import Entry
 from app.tools.tool import Call
 from app.turns.engine import observing, results, transitions
-from app.turns.engine.call_routing import Gate
-from app.turns.engine.commit import Hold
+from app.turns.engine.call_routing import CallRouter
+from app.turns.engine.commit import TurnLease
 from app.turns.engine.execution import Execution, execute
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
@@ -38,8 +38,8 @@ Proposal = tuple[ProposedCall, Checked | Refusal]
 
 
 class Batch:
-    def __init__(self, runtime: Runtime, state: TurnState, hold: Hold) -> None:
-        self.gate = Gate(runtime, state)
+    def __init__(self, runtime: Runtime, state: TurnState, hold: TurnLease) -> None:
+        self.gate = CallRouter(runtime, state)
         self._runtime = runtime
         self._state = state
         self._hold = hold

@@ -19,7 +19,7 @@ def remembered_digest(attempt: Attempt) -> str:
     return call_digest(attempt.fingerprint or "", attempt.arguments)
 
 
-class Gate:
+class CallRouter:
     def __init__(self, runtime: Runtime, state: TurnState) -> None:
         self._runtime = runtime
         self._state = state

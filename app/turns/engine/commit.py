@@ -63,7 +63,7 @@ async def revise(runtime: Runtime, turn_id: UUID, transition: Callable[[TurnStat
     return state
 
 
-class Hold:
+class TurnLease:
     """A worker's hold on a turn. Its commits wait out an outage, and stop for good at the first that fails."""
 
     def __init__(self, runtime: Runtime, state: TurnState, on_broken: Callable[[], object]) -> None:

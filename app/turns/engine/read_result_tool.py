@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from app.domain.callers import Scope
 from app.domain.json_types import Json
 from app.llm.context.result_budget import result_chars
 from app.llm.model import Model
 from app.store import attempts
 from app.store.attempts import JournalFilter
 from app.store.database import Database, patiently
-from app.store.paging import Scope
 from app.tools.admission import plain_description
 from app.tools.tool import Call, Outcome, Preview, Tool
 
@@ -35,7 +35,7 @@ _TOOL = Tool(
 )
 
 
-class Recall:
+class ReadResultTool:
     name = "inquest"
     instructions = ""
     unavailable = None

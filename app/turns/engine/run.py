@@ -9,7 +9,7 @@ from app.store.commit.commit_statement import Notice
 from app.store.database import patiently
 from app.turns.engine import budgets, transitions
 from app.turns.engine.batch import Batch
-from app.turns.engine.commit import Fenced, Hold, revise
+from app.turns.engine.commit import Fenced, TurnLease, revise
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.engine.step import Step
@@ -26,7 +26,7 @@ class Run:
         self._state = state
         self._model = runtime.model_of(state.turn)
         self._job = state.turn.job
-        self._hold = Hold(runtime, state, on_broken=self._stop_working)
+        self._hold = TurnLease(runtime, state, on_broken=self._stop_working)
         self._batch = Batch(runtime, state, self._hold)
         self._work: asyncio.Task[None] | None = None
         self._in_step = False

@@ -10,13 +10,13 @@ from operator import itemgetter
 from typing import Literal
 from uuid import UUID
 
+from app.domain.encoding import encode
 from app.domain.events import MessageDelta
 from app.domain.json_types import Json
 from app.domain.records import Attempt, Event, Turn
 from app.llm.context.tokens import new_message
 from app.llm.model import Message
 from app.store.commit.commit_statement import TURN_DOCUMENTS, TURN_STATE, Change, Notice
-from app.store.encoding import encode
 from app.store.turns import MessageRow, TurnRows
 
 _TITLE_CHARS = 120

@@ -4,15 +4,15 @@ from dataclasses import replace
 from typing import Literal
 
 from app.domain import events
+from app.domain.encoding import storable
 from app.llm.context.compaction import is_crowded
 from app.llm.context.tokens import new_message
 from app.llm.model import Model, ModelError, Reply, Request
 from app.llm.structured import parse_answer
-from app.store.encoding import storable
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
 from app.turns.engine.batch import Batch
-from app.turns.engine.commit import Hold
+from app.turns.engine.commit import TurnLease
 from app.turns.engine.compacting import compact_history
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
@@ -31,7 +31,7 @@ _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 class Step:
     """Also the model's `Listener`."""
 
-    def __init__(self, runtime: Runtime, state: TurnState, hold: Hold, batch: Batch, model: Model) -> None:
+    def __init__(self, runtime: Runtime, state: TurnState, hold: TurnLease, batch: Batch, model: Model) -> None:
         self._runtime = runtime
         self._state = state
         self._hold = hold

@@ -11,7 +11,7 @@ from app.store.database import Database
 _RECOUNT_SECONDS = 1
 
 
-class Backlog:
+class QueueLimit:
     def __init__(self, database: Database, limit: int) -> None:
         self._database = database
         self._limit = limit

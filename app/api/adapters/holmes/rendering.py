@@ -8,12 +8,12 @@ import orjson
 from fastapi import Response
 
 from app.api.replies import Replier, event_stream, frame
+from app.domain.encoding import encode
 from app.domain.errors import Overloaded, TurnFailed, Unavailable
 from app.domain.json_types import Json
 from app.domain.records import Attempt, Event
 from app.store import attempts, conversations
 from app.store.database import patiently
-from app.store.encoding import encode
 from app.turns.engine import results
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor

@@ -17,10 +17,10 @@ from app.api.adapters.holmes.requests import (
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns
 from app.api.replies import CurrentReplier, Replier
+from app.domain.encoding import encode
 from app.domain.records import TurnOptions
 from app.investigations.issues import Issue, plan_investigation
 from app.redaction.hygiene import shorten
-from app.store.encoding import encode
 
 router = APIRouter(prefix="/api", tags=["HolmesGPT"])
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from app.config.builtin import KubernetesConfig
 from app.tools.tool import Toolset
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl
-from app.toolsets.builtin.kubernetes.reads import plan_read, read_operations
+from app.toolsets.builtin.kubernetes.reads import prepare_read, read_operations
 from app.toolsets.builtin.kubernetes.writes import write_operations
 from app.toolsets.builtin.operations import Operations, missing_program
 
@@ -30,5 +30,5 @@ async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
         instructions=_GUIDANCE + scope,
         definition=f"{config.kubectl} {config.kubeconfig} {config.context}",
         unavailable=unavailable,
-        probe=plan_read(kubectl, ["get", "--raw=/api"]),
+        probe=prepare_read(kubectl, ["get", "--raw=/api"]),
     )

@@ -9,7 +9,7 @@ from app.tools.tool import InvalidArguments, Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, name_in, object_in
 from app.toolsets.builtin.kubernetes.manifest import show_manifest
 from app.toolsets.builtin.lines import CONTAINS, Lines
-from app.toolsets.builtin.operations import Operation, Plan, boolean, integer, object_schema, text
+from app.toolsets.builtin.operations import Operation, Prepared, boolean, integer, object_schema, text
 from app.toolsets.builtin.times import duration
 
 _DEFAULT_LINES = 100
@@ -48,7 +48,7 @@ _LOGS = {
 
 
 def read_operations(kubectl: Kubectl) -> list[Operation]:
-    table: list[tuple[str, str, Json, Callable[[Kubectl, Json], Plan]]] = [
+    table: list[tuple[str, str, Json, Callable[[Kubectl, Json], Prepared]]] = [
         ("list", "List Kubernetes objects of one kind as a table.", object_schema(_LIST, "kind"), _list),
         ("get", "Get one object's manifest as YAML.", object_schema(_GET, "kind", "name"), _get),
         ("describe", "Describe one object, with its events.", object_schema(_OBJECT, "kind", "name"), _describe),
@@ -58,13 +58,13 @@ def read_operations(kubectl: Kubectl) -> list[Operation]:
     return [Operation(name, description, schema, partial(plan, kubectl)) for name, description, schema, plan in table]
 
 
-def _list(kubectl: Kubectl, arguments: Json) -> Plan:
+def _list(kubectl: Kubectl, arguments: Json) -> Prepared:
     words = ["get", name_in(arguments, "kind"), *kubectl.namespace(arguments, default_all=True), "--output=wide"]
     words += flags_from(arguments, "selector", "field_selector")
-    return plan_read(kubectl, words, Lines(*_filters(arguments), header=True))
+    return prepare_read(kubectl, words, Lines(*_filters(arguments), header=True))
 
 
-def _get(kubectl: Kubectl, arguments: Json) -> Plan:
+def _get(kubectl: Kubectl, arguments: Json) -> Prepared:
     words = ["get", object_in(arguments), *kubectl.namespace(arguments), "--output=json"]
 
     async def run() -> Outcome:
@@ -74,17 +74,17 @@ def _get(kubectl: Kubectl, arguments: Json) -> Plan:
             return replace(finished, output="").outcome("read")
         return await asyncio.to_thread(show_manifest, finished.output, arguments.get("path", ""))
 
-    return Plan(kubectl.describe(words), run)
+    return Prepared(kubectl.describe(words), run)
 
 
-def _describe(kubectl: Kubectl, arguments: Json) -> Plan:
+def _describe(kubectl: Kubectl, arguments: Json) -> Prepared:
     # kubectl's own description of a Secret prints a service account's token.
     if arguments["kind"].lower().partition(".")[0] in ("secret", "secrets"):
         return _get(kubectl, arguments)
-    return plan_read(kubectl, ["describe", object_in(arguments), *kubectl.namespace(arguments)])
+    return prepare_read(kubectl, ["describe", object_in(arguments), *kubectl.namespace(arguments)])
 
 
-def _events(kubectl: Kubectl, arguments: Json) -> Plan:
+def _events(kubectl: Kubectl, arguments: Json) -> Prepared:
     words = ["events", *kubectl.namespace(arguments, default_all=True)]
     if ("kind" in arguments) != ("name" in arguments):
         raise InvalidArguments("give both kind and name, or neither")
@@ -92,10 +92,10 @@ def _events(kubectl: Kubectl, arguments: Json) -> Plan:
         words.append(f"--for={object_in(arguments)}")
     if arguments.get("warnings_only"):
         words.append("--types=Warning")
-    return plan_read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
+    return prepare_read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
 
 
-def _logs(kubectl: Kubectl, arguments: Json) -> Plan:
+def _logs(kubectl: Kubectl, arguments: Json) -> Prepared:
     limit, contains = _filters(arguments)
     words = ["logs", object_in({"kind": "pod", **arguments}), *kubectl.namespace(arguments), "--timestamps"]
     words.append(f"--tail={_SEARCHED_LOG_LINES if contains else limit}")
@@ -105,15 +105,15 @@ def _logs(kubectl: Kubectl, arguments: Json) -> Plan:
         words.append(f"--since={duration(arguments['since'])}s")
     if arguments.get("previous"):
         words.append("--previous")
-    return plan_read(kubectl, words, Lines(limit, contains, keep="last"))
+    return prepare_read(kubectl, words, Lines(limit, contains, keep="last"))
 
 
 def _filters(arguments: Json) -> tuple[int, str]:
     return arguments.get("limit", _DEFAULT_LINES), arguments.get("contains", "")
 
 
-def plan_read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Plan:
+def prepare_read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Prepared:
     async def run() -> Outcome:
         return (await kubectl.run(words, output)).outcome("read")
 
-    return Plan(kubectl.describe(words), run)
+    return Prepared(kubectl.describe(words), run)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from app.domain.json_types import Json
 from app.tools.tool import Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, object_in
-from app.toolsets.builtin.operations import Operation, Plan, integer, object_schema, text
+from app.toolsets.builtin.operations import Operation, Prepared, integer, object_schema, text
 
 # kubectl exits with 1 whatever went wrong. Only these errors show that nothing changed: after any other, such as a
 # gateway's timeout or a broken connection, the server may have acted.
@@ -64,7 +64,7 @@ def write_operations(kubectl: Kubectl) -> list[Operation]:
     ]
 
 
-def _plan(kubectl: Kubectl, command: list[str], arguments: Json) -> Plan:
+def _plan(kubectl: Kubectl, command: list[str], arguments: Json) -> Prepared:
     words = [*command, *kubectl.namespace(arguments)]
 
     async def run() -> Outcome:
@@ -76,4 +76,4 @@ def _plan(kubectl: Kubectl, command: list[str], arguments: Json) -> Plan:
             return Outcome("uncertain", outcome.text)
         return outcome
 
-    return Plan(kubectl.describe(words), run)
+    return Prepared(kubectl.describe(words), run)

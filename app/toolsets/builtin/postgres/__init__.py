@@ -6,7 +6,7 @@ from functools import partial
 
 from app.config.builtin import PostgresConfig
 from app.tools.tool import Toolset
-from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text
+from app.toolsets.builtin.operations import Operation, Operations, Prepared, object_schema, text
 from app.toolsets.builtin.postgres import views
 from app.toolsets.builtin.postgres.reader import Reader
 from app.toolsets.builtin.postgres.statement import Statement
@@ -22,9 +22,9 @@ _MAX_SQL_CHARS = 50_000
 async def open_toolset(config: PostgresConfig) -> AsyncIterator[Toolset]:
     reader = Reader(config)
 
-    def plan(sql: str) -> Plan:
+    def plan(sql: str) -> Prepared:
         statement = Statement.of(sql)
-        return Plan(statement.sql, partial(reader.read, statement))
+        return Prepared(statement.sql, partial(reader.read, statement))
 
     def view(name: str, description: str, sql: str) -> Operation:
         return Operation(name, description, object_schema({}), lambda _: plan(" ".join(sql.split())))

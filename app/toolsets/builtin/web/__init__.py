@@ -11,7 +11,7 @@ from yarl import URL
 from app.config.builtin import WebConfig
 from app.domain.json_types import Json
 from app.tools.tool import InvalidArguments, Outcome, Toolset
-from app.toolsets.builtin.operations import Operation, Operations, Plan, object_schema, text
+from app.toolsets.builtin.operations import Operation, Operations, Prepared, object_schema, text
 from app.toolsets.builtin.web.hosts import allowed_url
 from app.toolsets.builtin.web.page import is_text, page_text
 from app.toolsets.http_client import trusting
@@ -30,9 +30,9 @@ class _Web:
         self._session = session
         self._converters = asyncio.Semaphore(_MOST_CONVERTERS)
 
-    def plan(self, arguments: Json) -> Plan:
+    def plan(self, arguments: Json) -> Prepared:
         url = allowed_url(arguments["url"], self._config.allowed_hosts)
-        return Plan(f"GET {url}", partial(self._fetch, url))
+        return Prepared(f"GET {url}", partial(self._fetch, url))
 
     async def _fetch(self, url: URL) -> Outcome:
         try:
