@@ -11,7 +11,7 @@ from app.templating.url import check_url_template
 
 
 def template_faults(root: Place, toolset: ToolsetConfig) -> Iterator[Fault]:
-    if toolset.unset_prerequisites:
+    if toolset.unset_prerequisites(os.environ):
         return
     for place, template in toolset.templates():
         unset = sorted(template.required_env_names - os.environ.keys())

@@ -1,8 +1,7 @@
 """The operator's own toolsets. HolmesGPT's toolset files have the same shape."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pathlib import Path
@@ -172,14 +171,13 @@ class ToolsetConfig(ToolSource):
     def prerequisite_env_names(self) -> tuple[str, ...]:
         return tuple(name for prerequisite in self.prerequisites for name in prerequisite.env)
 
-    @property
-    def unset_prerequisites(self) -> list[str]:
-        return [name for name in self.prerequisite_env_names if not os.environ.get(name)]
+    def unset_prerequisites(self, variables: Mapping[str, str]) -> list[str]:
+        return [name for name in self.prerequisite_env_names if not variables.get(name)]
 
-    def environment_for(self, script: str) -> dict[str, str]:
+    def environment_for(self, script: str, variables: Mapping[str, str]) -> dict[str, str]:
         """What a child gets beyond the minimal environment: the variables that its script or this toolset names."""
         names = (*SHELL_VARIABLE.findall(script), *self.prerequisite_env_names)
-        return {name: os.environ[name] for name in names if name in os.environ} | self.env
+        return {name: variables[name] for name in names if name in variables} | self.env
 
     def templates(self) -> Iterator[tuple[Place, Template]]:
         yield ("llm_instructions",), compile_template(self.llm_instructions)

@@ -53,5 +53,8 @@ class ConfinedShell:
             raise InvalidArguments(_RULE)
         return preview
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         return await self._shell.call(call)

@@ -38,6 +38,9 @@ class Controls:
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return Preview(f"{tool.name} {json.dumps(arguments)}", tool.effect)
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         try:
             return Outcome("success", await asyncio.to_thread(self._functions[call.tool.name], **call.arguments))

@@ -47,6 +47,9 @@ class Runbooks:
             raise InvalidArguments(f"No runbook has that name. The nearest are: {', '.join(nearest)}")
         return Preview(f"Fetch the runbook {name}", "read")
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         runbook = self._runbooks[call.arguments["name"]]
         pages = [page.name for page in self._runbooks.values() if page.part_of == runbook.name]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol, runtime_checkable
 from uuid import UUID
@@ -15,6 +15,8 @@ from app.domain.records import Effect
 
 @dataclass(frozen=True, eq=False)
 class Tool:
+    """One thing that the model can call, as its toolset describes it."""
+
     name: str
     toolset: str
     description: str
@@ -64,7 +66,49 @@ class InvalidArguments(Exception):
 
 
 @dataclass(frozen=True)
+class Inverse:
+    """The write that would undo another."""
+
+    tool: str
+    arguments: Json
+    # What its own plan must pin alike, so that it cannot reach another cluster, or another object of the same name.
+    same_pins: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one write would change. The write runs only while `target`, `detail` and `pins` are as they were."""
+
+    # Where it goes, by name: the cluster or database, and the object.
+    target: str
+    # A sentence on the change and on what it touches. It is not compared, so it may hold counts and ages.
+    summary: str
+    # The change itself. A built-in write's is a diff.
+    detail: str
+    # What the arguments leave open, such as a UID. The model is told the names of those that moved, never their values.
+    pins: Json = field(default_factory=dict)
+    # Such as that an autoscaler will revert it. They are shown with the summary.
+    warnings: tuple[str, ...] = ()
+    inverse: Inverse | None = None
+    # For the toolset's own `call`: the request and its preconditions. It is not shown, compared or stored.
+    request: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """For a write that has no plan: what decides where it goes, and can change while the config does not."""
+
+    pins: Json
+
+
+class PlanFailed(Exception):
+    """No plan can be made: no such object, no right to it, no answer. The message tells the model why."""
+
+
+@dataclass(frozen=True)
 class Call:
+    """One call to a tool, with the turn that it belongs to."""
+
     tool: Tool
     arguments: Json
     effect: Effect
@@ -75,13 +119,19 @@ class Call:
     requested_by: str
     # The configured name of the turn's model.
     model: str = ""
+    # Of a write that has one: the plan that was made just before it starts, and found equal to the approved one.
+    plan: Plan | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`uncertain`: the call may have taken effect. `refused`: a hook stopped it, and nothing ran."""
+    """What became of a call.
 
-    kind: Literal["success", "failure", "uncertain", "refused"]
+    `uncertain`: it may have taken effect. `refused`: a hook stopped it, and nothing ran. `stale`: the target refused
+    it, as a precondition of its plan no longer held, and nothing changed.
+    """
+
+    kind: Literal["success", "failure", "uncertain", "refused", "stale"]
     text: str
     # For `refused`, who refused.
     policy_source: str | None = None
@@ -92,6 +142,8 @@ class Outcome:
 
 
 class Toolset(Protocol):
+    """A source of tools: it lists them, says what a call would do, and makes the call."""
+
     @property
     def name(self) -> str: ...
 
@@ -108,6 +160,9 @@ class Toolset(Protocol):
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         """Changes nothing. The arguments fit the schema. May raise `InvalidArguments`."""
+
+    async def plan(self, call: Call) -> Plan | Destination | None:
+        """Only reads. Asked of a write when it is proposed, and again before it starts. May raise `PlanFailed`."""
 
     async def call(self, call: Call) -> Outcome:
         """The loop cancels this on a timeout or a cancel, and cleans and redacts the text."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from app.config.user_functions import HookConfig
 from app.domain.json_types import Json
 from app.tools.policy import named_by
-from app.tools.tool import Call, Outcome, Preview, Probed, Tool, Toolset
+from app.tools.tool import Call, Destination, Outcome, Plan, Preview, Probed, Tool, Toolset
 from app.toolsets.extensions import EndTurn, Refuse
 from app.toolsets.user_functions import AnyFunction, load_function, run_function
 
@@ -55,6 +55,9 @@ class HookedToolset:
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return await self._inner.preview(tool, arguments)
+
+    async def plan(self, call: Call) -> Plan | Destination | None:
+        return await self._inner.plan(call)
 
     async def call(self, call: Call) -> Outcome:
         deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds

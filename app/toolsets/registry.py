@@ -1,6 +1,7 @@
 """Opens every toolset that the config names."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
@@ -17,8 +18,9 @@ from app.toolsets.declared.prerequisites import unmet_prerequisite
 from app.toolsets.declared.python import PythonAction
 from app.toolsets.declared.toolset import Action, DeclaredToolset, UnavailableToolset
 from app.toolsets.hooks import HookedToolset, load_hook
-from app.toolsets.http_client import HttpClient, open_http_client
+from app.toolsets.http_client import open_http_client
 from app.toolsets.mcp.names import Naming
+from app.toolsets.supplies import Supplies
 
 
 @asynccontextmanager
@@ -27,9 +29,9 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
     redactor = Redactor(config.secrets)
     hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
     async with AsyncExitStack() as stack:
-        http_client = await stack.enter_async_context(open_http_client())
+        supplies = Supplies(dict(os.environ), redactor, await stack.enter_async_context(open_http_client()))
         own = config.own_toolsets
-        faults = await asyncio.gather(*(unmet_prerequisite(toolset, redactor) for toolset in own.values()))
+        faults = await asyncio.gather(*(unmet_prerequisite(toolset, supplies) for toolset in own.values()))
         unmet = dict(zip(own, faults, strict=True))
         toolsets: list[Toolset] = []
         for name, entry in config.toolsets.items():
@@ -40,27 +42,27 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
-                toolsets.append(await asyncio.to_thread(_declared, name, entry, http_client, redactor))
+                toolsets.append(await asyncio.to_thread(_declared, name, entry, supplies))
         _refuse_shared_names(toolsets)
         toolsets += await _open_mcp_servers(config, toolsets, redactor, stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
 
 
-def _declared(name: str, config: ToolsetConfig, http_client: HttpClient, redactor: Redactor) -> Toolset:
+def _declared(name: str, config: ToolsetConfig, supplies: Supplies) -> Toolset:
     def action(tool: ToolConfig) -> Action:
         if tool.http:
-            return HttpAction(tool.http, tool.arguments_schema, config.config, http_client, redactor)
+            return HttpAction(tool.http, tool.arguments_schema, config.config, supplies)
         if tool.python:
             return PythonAction(tool.python)
         # Only a config with commands pays for the import of the shell parser.
         from app.toolsets.declared.command import CommandAction
 
-        return CommandAction(tool, config, redactor)
+        return CommandAction(tool, config, supplies)
 
     try:
-        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], redactor)
+        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], supplies)
     except StartupError as error:
-        raise StartupError(f"toolsets.{name}: {redactor.hide(str(error))}") from None
+        raise StartupError(f"toolsets.{name}: {supplies.redactor.hide(str(error))}") from None
 
 
 def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:

@@ -8,7 +8,7 @@ import jsonschema
 
 from app.config.builtin import BUILTIN_CONFIGS
 from app.config.loading import load_config
-from app.tools.tool import Call
+from app.tools.tool import Call, Plan
 from app.toolsets.builtin import open_builtin
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "builtin"
@@ -25,9 +25,21 @@ class Tools:
         jsonschema.validate(arguments, self.by_name[name].input_schema)
         return await self.toolset.preview(self.by_name[name], arguments)
 
+    def _call(self, effect, name, arguments, plan=None):
+        ids = uuid4(), uuid4(), uuid4()
+        return Call(self.by_name[name], arguments, effect, *ids, "default", "tester", plan=plan)
+
+    async def plan(self, name, /, **arguments):
+        await self.preview(name, **arguments)
+        return await self.toolset.plan(self._call("write", name, arguments))
+
+    async def run_as_planned(self, plan, name, /, **arguments):
+        return await self.toolset.call(self._call("write", name, arguments, plan if isinstance(plan, Plan) else None))
+
     async def call_as(self, effect, name, /, **arguments):
-        call = Call(self.by_name[name], arguments, effect, uuid4(), uuid4(), uuid4(), "default", "tester")
-        return await self.toolset.call(call)
+        if effect == "write":
+            return await self.run_as_planned(await self.plan(name, **arguments), name, **arguments)
+        return await self.toolset.call(self._call(effect, name, arguments))
 
     async def call(self, name, /, **arguments):
         return await self.call_as((await self.preview(name, **arguments)).effect, name, **arguments)

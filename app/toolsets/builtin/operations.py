@@ -8,30 +8,43 @@ from dataclasses import dataclass
 from app.config.builtin import BuiltinConfig
 from app.domain.json_types import Json
 from app.domain.records import Effect
-from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
+from app.tools.tool import Call, InvalidArguments, Outcome, Plan, Preview, Tool
 
 _PROBE_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """One value serves the preview and the call, so that what is shown is what runs."""
+    """A read that is ready to run. One value serves the preview and the call, so that what is shown is what runs."""
 
     description: str
     run: Callable[[], Awaitable[Outcome]]
 
 
 @dataclass(frozen=True)
+class PreparedWrite:
+    """A write that is ready to be planned, and then to run as its plan says."""
+
+    description: str
+    plan: Callable[[], Awaitable[Plan]]
+    run: Callable[[Plan], Awaitable[Outcome]]
+
+
+@dataclass(frozen=True)
 class Operation:
+    """One tool of a built-in toolset."""
+
     name: str
     description: str
     schema: Json
     # Does no I/O. May raise `InvalidArguments`.
-    plan: Callable[[Json], Prepared]
+    prepare: Callable[[Json], Prepared | PreparedWrite]
     effect: Effect = "read"
 
 
 class Operations:
+    """A built-in toolset, whose tools are named after it and each of its operations."""
+
     def __init__(
         self,
         name: str,
@@ -66,10 +79,18 @@ class Operations:
         return () if self.unavailable else self._tools
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
-        return Preview(self._plan(tool, arguments).description, tool.effect)
+        return Preview(self._prepare(tool, arguments).description, tool.effect)
+
+    async def plan(self, call: Call) -> Plan | None:
+        prepared = self._prepare(call.tool, call.arguments)
+        return await prepared.plan() if isinstance(prepared, PreparedWrite) else None
 
     async def call(self, call: Call) -> Outcome:
-        return await self._plan(call.tool, call.arguments).run()
+        prepared = self._prepare(call.tool, call.arguments)
+        if isinstance(prepared, Prepared):
+            return await prepared.run()
+        assert call.plan, "a built-in write runs only as planned"
+        return await prepared.run(call.plan)
 
     async def probe(self) -> str | None:
         if self._probe is None:
@@ -81,13 +102,18 @@ class Operations:
             return f"no answer within {_PROBE_SECONDS} seconds"
         return None if outcome.kind == "success" else outcome.text
 
-    def _plan(self, tool: Tool, arguments: Json) -> Prepared:
-        # Models send "" for what they mean to leave out, and JSON Schema counts 3.0 as an integer.
-        given = {key: int(value) if type(value) is float else value for key, value in arguments.items() if value != ""}
+    def _prepare(self, tool: Tool, arguments: Json) -> Prepared | PreparedWrite:
+        # Models send "" for what they mean to leave out.
+        given = {key: _whole(value) for key, value in arguments.items() if value != ""}
         for key in tool.input_schema["required"]:
             if key not in given:
                 raise InvalidArguments(f"{key} is empty")
-        return self._operations[tool.name].plan(given)
+        return self._operations[tool.name].prepare(given)
+
+
+def _whole(value: object) -> object:
+    """JSON Schema counts 3.0 as an integer, and a command line does not."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def guidance(own: str, config: BuiltinConfig) -> str:

@@ -1,29 +1,28 @@
 """A `command` or `script` tool."""
 
-import os
 import shlex
 import tempfile
 
 from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.domain.json_types import Json
-from app.redaction.redactor import Redactor
 from app.templating.script import BoundScript, check_sizes, interpreter_of
 from app.templating.template import Rendered, Value, as_text, compile_template
 from app.tools.tool import Call, Outcome
 from app.toolsets.process import minimal_environment, run_process
+from app.toolsets.supplies import Supplies
 
 
 class CommandAction:
     description = ""
 
-    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, redactor: Redactor) -> None:
+    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, supplies: Supplies) -> None:
         source = tool.shell_source or ""
         self.schema = tool.arguments_schema
-        self._name, self._toolset, self._redactor = tool.name, toolset, redactor
+        self._name, self._toolset, self._redactor = tool.name, toolset, supplies.redactor
         self._template = compile_template(source)
         self._interpreter = interpreter_of(source)
-        self._template_env = {name: os.environ[name] for name in self._template.env_names if name in os.environ}
-        self._env = toolset.environment_for(source) | tool.env
+        self._template_env = supplies.variables_named(self._template.env_names)
+        self._env = toolset.environment_for(source, supplies.variables) | tool.env
         # What tells replicas apart must not void an approval that another replica gave out.
         local = minimal_environment().keys() | {"HOSTNAME", "PWD", "OLDPWD", "SHLVL", "_"}
         own = {name: value for name, value in self._env.items() if name not in local}

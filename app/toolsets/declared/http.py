@@ -1,6 +1,5 @@
 """An `http` tool."""
 
-import os
 import re
 from dataclasses import replace
 from urllib.parse import quote, urlencode
@@ -10,11 +9,11 @@ from yarl import URL
 
 from app.config.http import ErrorWhen, HttpConfig
 from app.domain.json_types import Json
-from app.redaction.redactor import Redactor
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
 from app.tools.tool import Call, Outcome
-from app.toolsets.http_client import HttpClient, Request, trusting
+from app.toolsets.http_client import Request, trusting
+from app.toolsets.supplies import Supplies
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -24,19 +23,17 @@ _MISSING = object()
 class HttpAction:
     description = ""
 
-    def __init__(
-        self, http: HttpConfig, schema: Json, config: Json, http_client: HttpClient, redactor: Redactor
-    ) -> None:
+    def __init__(self, http: HttpConfig, schema: Json, config: Json, supplies: Supplies) -> None:
         self.schema = schema
-        self._http, self._config, self._http_client = http, config, http_client
+        self._http, self._config, self._http_client = http, config, supplies.http_client
         self._url = http.url_template
         self._headers = {name: compile_template(source) for name, source in http.headers.items()}
         templates = (self._url, *self._headers.values())
         self._placed = {name for template in templates for name in template.variables}
-        self._env = {name: os.environ[name] for t in templates for name in t.env_names if name in os.environ}
+        self._env = supplies.variables_named(name for template in templates for name in template.env_names)
         self._has_body = http.method not in _WITHOUT_BODY
         self._tls = trusting(http.ca_file)
-        self._redactor = redactor
+        self._redactor = supplies.redactor
         self.definition = [http.model_dump(exclude={"ca_file"}), self._env]
         self._constant_headers = {
             name: _header_value(template.render({}, self._env, config))

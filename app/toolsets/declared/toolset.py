@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,6 +15,7 @@ from app.redaction.redactor import Redactor
 from app.templating.template import UnusableValue, compile_template
 from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
 from app.toolsets.schemas import for_providers
+from app.toolsets.supplies import Supplies
 from app.toolsets.user_functions import load_function, run_function
 
 
@@ -54,6 +54,9 @@ class UnavailableToolset:
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         raise LookupError(f"{self.name} has no tools")
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         raise LookupError(f"{self.name} has no tools")
 
@@ -61,9 +64,10 @@ class UnavailableToolset:
 class DeclaredToolset:
     unavailable = None
 
-    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], redactor: Redactor) -> None:
+    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], supplies: Supplies) -> None:
         self.name = name
         self._config = config
+        self._variables, redactor = supplies.variables, supplies.redactor
         self._parts = {tool.name: (tool, action) for tool, action in zip(config.tools, actions, strict=True)}
         self._tools = [self._tool(tool, action, redactor) for tool, action in self._parts.values()]
         self._predicates = {
@@ -92,7 +96,9 @@ class DeclaredToolset:
     def _render_instructions(self) -> str:
         template, config = compile_template(self._config.llm_instructions), self._config.config
         try:
-            return template.render({"tool_names": list(self._parts), "config": config}, os.environ, config).text.strip()
+            return template.render(
+                {"tool_names": list(self._parts), "config": config}, self._variables, config
+            ).text.strip()
         except UnusableValue as error:
             raise StartupError(f"llm_instructions: cannot be rendered: {error}") from None
 
@@ -115,7 +121,7 @@ class DeclaredToolset:
         if not tool.user_description:
             return None
         variables = arguments | (tool.http.fixed if tool.http else {})
-        rendered = compile_template(tool.user_description).render(variables, os.environ, self._config.config)
+        rendered = compile_template(tool.user_description).render(variables, self._variables, self._config.config)
         return " ".join(rendered.text.split())
 
     async def _predicate_reason(self, tool: Tool, arguments: Json) -> str | None:
@@ -127,6 +133,9 @@ class DeclaredToolset:
         if not verdict:
             return None
         return verdict if isinstance(verdict, str) else f"{tool.name} asks for approval of these arguments."
+
+    async def plan(self, call: Call) -> None:
+        return None
 
     async def call(self, call: Call) -> Outcome:
         _, action = self._parts[call.tool.name]

@@ -107,6 +107,9 @@ class McpToolset:
         description = f"{self.name}/{original} {orjson.dumps(arguments).decode()}"
         return Preview(description, tool.effect, ask_reason=self._config.ask_reason(original, tool.name))
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds * _SHARE_OF_TIMEOUT
         outcome, may_repeat = await self._attempt(call, deadline)

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from app.domain.records import AttemptErrorCode, AttemptStatus
 from app.redaction.redactor import Redactor
-from app.tools.tool import Call, Outcome, Toolset
+from app.tools.tool import Call, Outcome, Plan, Toolset
 from app.turns.engine import results
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,8 @@ async def execute(toolset: Toolset, call: Call, redactor: Redactor, *, is_repeat
     deadline = asyncio.timeout(call.tool.timeout_seconds)
     try:
         async with deadline:
-            outcome = await toolset.call(call)
+            plan = await toolset.plan(call) if call.effect == "write" else None
+            outcome = await toolset.call(replace(call, plan=plan if isinstance(plan, Plan) else None))
     except Exception as error:
         if deadline.expired():
             outcome = Outcome("uncertain", f"The tool gave no result within {call.tool.timeout_seconds:g} seconds.")

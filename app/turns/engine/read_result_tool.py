@@ -50,6 +50,9 @@ class ReadResultTool:
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return Preview(plain_description(tool.name, arguments), "read")
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         attempt_id = attempts.attempt_id(call.arguments["tool_call_id"])
         wanted = JournalFilter(id=attempt_id, conversation_id=call.conversation_id)

@@ -68,6 +68,9 @@ class World:
     async def preview(self, tool, arguments):
         return Preview(tool.name, tool.effect)
 
+    async def plan(self, call):
+        return None
+
     async def call(self, call):
         self.started[call.attempt_id] += 1
         self.ran_with[call.attempt_id] = call.arguments

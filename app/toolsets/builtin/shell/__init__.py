@@ -55,6 +55,9 @@ class Shell:
         verdict = await self._classify(command)
         return Preview(command, "read") if isinstance(verdict, Read) else Preview(command, "write", verdict.reason)
 
+    async def plan(self, call: Call) -> None:
+        return None
+
     async def call(self, call: Call) -> Outcome:
         script, directory = call.arguments["command"], self._files.directory
         if call.effect == "read":

@@ -30,7 +30,7 @@ class _Web:
         self._session = session
         self._converters = asyncio.Semaphore(_MOST_CONVERTERS)
 
-    def plan(self, arguments: Json) -> Prepared:
+    def prepare(self, arguments: Json) -> Prepared:
         url = allowed_url(arguments["url"], self._config.allowed_hosts)
         return Prepared(f"GET {url}", partial(self._fetch, url))
 
@@ -73,6 +73,6 @@ async def open_toolset(config: WebConfig) -> AsyncIterator[Toolset]:
         headers={"User-Agent": "inquest"},
     ) as session:
         schema = object_schema({"url": text("An http or https URL", maxLength=4_000)}, "url")
-        fetch = Operation("fetch", "Fetch a web page as Markdown or text.", schema, _Web(config, session).plan)
+        fetch = Operation("fetch", "Fetch a web page as Markdown or text.", schema, _Web(config, session).prepare)
         hosts = ", ".join(config.allowed_hosts)
         yield Operations("web", config, [fetch], instructions=_GUIDANCE.format(hosts=hosts), definition=hosts)
