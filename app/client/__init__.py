@@ -1,4 +1,4 @@
-"""A typed async client for Inquest's HTTP API. docs/clients.md is its manual."""
+"""A typed async client for Inquest's HTTP API. docs/how-to/clients.md is its manual."""
 
 from app.client.errors import ApiError, InquestError, Unreachable
 from app.client.inquest import Inquest

@@ -1,4 +1,4 @@
-"""The examples of docs/clients.md, run as they are written."""
+"""The examples of docs/how-to/clients.md, run as they are written."""
 
 import subprocess
 import sys
@@ -12,7 +12,7 @@ from tests.support.programs import require_program
 from tests.support.service import scratch_environment
 
 QUESTION = "Why is checkout failing?"
-PAGE = MarkdownIt().parse((Path(__file__).parents[2] / "docs/clients.md").read_text())
+PAGE = MarkdownIt().parse((Path(__file__).parents[2] / "docs/how-to/clients.md").read_text())
 
 
 def examples(language):

@@ -1,4 +1,4 @@
-"""The steps that docs/operations.md gives for a restore."""
+"""The steps that docs/how-to/operations.md gives for a restore."""
 
 import subprocess
 

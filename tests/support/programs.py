@@ -19,4 +19,4 @@ def require_program(name):
 def unavailable(reason):
     if os.environ.get("CI") == "true":
         pytest.fail(f"{reason}, and CI skips nothing", pytrace=False)
-    pytest.skip(f"{reason}; see docs/development.md")
+    pytest.skip(f"{reason}; see docs/how-to/development.md")

@@ -77,7 +77,7 @@ async def test_mcp(monkeypatch):
 
 @pytest.mark.parametrize("page", ["configuration.md", "tools.md", "mcp.md"])
 def test_the_configs_in_the_docs_load(page, tmp_path, monkeypatch):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
     assert blocks
     for block in blocks:
         for name in re.findall(r"env\.(\w+)", block):
@@ -91,7 +91,7 @@ def test_the_configs_in_the_docs_load(page, tmp_path, monkeypatch):
 
 
 def test_the_index_lists_every_section():
-    index = (ROOT / "docs" / "configuration.md").read_text()
+    index = (ROOT / "docs/reference" / "configuration.md").read_text()
     assert [name for name in Config.model_fields if f"`{name}`" not in index] == []
     for section in ("limits", "worker", "retention", "database"):
         keys = Config.model_fields[section].annotation.model_fields
