@@ -17,7 +17,8 @@ def today(service):
 
 @pytest.mark.parametrize("area", SURFACE)
 def test_what_was_released_is_still_offered(today, area):
-    assert list(breaks(SURFACE[area], today[area])) == []
+    found = list(breaks(SURFACE[area], today[area]))
+    assert not found, "\n".join(found)
 
 
 @pytest.mark.parametrize(
