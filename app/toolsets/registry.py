@@ -8,15 +8,14 @@ from importlib import import_module
 
 from app.config.builtin import BuiltinConfig
 from app.config.root import Config
-from app.config.toolsets import RESERVED_TOOL_NAMES, ToolConfig, ToolsetConfig
+from app.config.toolsets import RESERVED_TOOL_NAMES, ToolsetConfig
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
 from app.tools.tool import Toolset
 from app.toolsets.builtin import open_builtin
-from app.toolsets.declared.http import HttpAction
+from app.toolsets.declared.building import build_toolset
 from app.toolsets.declared.prerequisites import unmet_prerequisite
-from app.toolsets.declared.python import PythonAction
-from app.toolsets.declared.toolset import Action, DeclaredToolset, UnavailableToolset
+from app.toolsets.declared.toolset import DeclaredToolset, UnavailableToolset
 from app.toolsets.hooks import HookedToolset, load_hook
 from app.toolsets.http_client import open_http_client
 from app.toolsets.mcp.names import Naming
@@ -42,27 +41,10 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
-                toolsets.append(await asyncio.to_thread(_declared, name, entry, supplies))
+                toolsets.append(await asyncio.to_thread(build_toolset, name, entry, supplies))
         _refuse_shared_names(toolsets)
         toolsets += await _open_mcp_servers(config, toolsets, redactor, stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
-
-
-def _declared(name: str, config: ToolsetConfig, supplies: Supplies) -> Toolset:
-    def action(tool: ToolConfig) -> Action:
-        if tool.http:
-            return HttpAction(tool.http, tool.arguments_schema, config.config, supplies)
-        if tool.python:
-            return PythonAction(tool.python)
-        # Only a config with commands pays for the import of the shell parser.
-        from app.toolsets.declared.command import CommandAction
-
-        return CommandAction(tool, config, supplies)
-
-    try:
-        return DeclaredToolset(name, config, [action(tool) for tool in config.tools], supplies)
-    except StartupError as error:
-        raise StartupError(f"toolsets.{name}: {supplies.redactor.hide(str(error))}") from None
 
 
 def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:
