@@ -1,3 +1,5 @@
+"""The config's `models`, and the models that the environment alone chooses."""
+
 import os
 import re
 from typing import Annotated, Any, Literal, Self
@@ -68,6 +70,8 @@ class Prices(Section):
 
 
 class ModelConfig(Section):
+    """One entry of `models`."""
+
     model: str = Field(min_length=1)
     api_base: Annotated[str, AfterValidator(_http_url)] | None = None
     api_key: _Key | None = None

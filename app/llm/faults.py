@@ -21,7 +21,7 @@ _TOO_LONG = re.compile(
     r"|too many (input )?tokens|input tokens exceed|reduce the length",
     re.IGNORECASE,
 )
-# What a request can do without, by the words in which providers refuse it.
+# Each optional part of a request, and the words with which providers refuse it.
 _BLAME: dict[Dispensable, str] = {
     "response_format": r"response[ _]?(format|schema|mime)|json[ _](schema|mode|object)|output_(config\.)?format"
     r"|text\.format|structured output",
@@ -35,6 +35,8 @@ _TRANSIENT = (408, 409, 429)
 
 
 class Fault(Exception):
+    """One failed call to a provider. `transient` means that the same call may succeed later."""
+
     def __init__(
         self, reason: str, *, transient: bool = False, status: int | None = None, retry_after: float = 0
     ) -> None:

@@ -14,7 +14,7 @@ _TABLE = "litellm/model_prices_and_context_window_backup.json"
 def look_up(model_ids: Iterable[str]) -> dict[str, Json]:
     """Each id's entry, empty for an unknown model."""
     table = orjson.loads(Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes())
-    # A copy made after the table is freed pins none of the table's memory.
+    # Entries kept from the parsed table would stop Python from freeing its memory, so they are parsed anew.
     wanted = orjson.dumps({model_id: _entry(table, model_id) for model_id in model_ids})
     del table
     entries: dict[str, Json] = orjson.loads(wanted)

@@ -20,6 +20,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked in one step."""
+
     system: str
     messages: Sequence[Message]
     # OpenAI function definitions.
@@ -31,9 +33,11 @@ class Request:
 
 @dataclass(frozen=True)
 class ProposedCall:
+    """A tool call as the model wrote it. Admission has not seen it yet."""
+
     provider_id: str | None
     name: str
-    # None unless they are certainly a JSON object.
+    # None if `raw_arguments` is not a JSON object, or was cut off.
     arguments: Json | None
     raw_arguments: str
     truncated: bool = False
@@ -41,6 +45,8 @@ class ProposedCall:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of one reply, and their cost in US dollars."""
+
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
@@ -50,6 +56,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's whole reply: text, tool calls or both."""
+
     content: str
     reasoning: str
     calls: Sequence[ProposedCall]
@@ -79,6 +87,8 @@ class ModelError(Exception):
 
 
 class Model(Protocol):
+    """A configured model, as the rest of Inquest uses it."""
+
     @property
     def name(self) -> str:
         """Its key in the config."""

@@ -1,3 +1,5 @@
+"""Works out what a reply cost, from configured or known prices."""
+
 import re
 from dataclasses import dataclass
 

@@ -21,6 +21,8 @@ _UNKNOWN_OUTPUT = 8_192
 
 @dataclass(frozen=True)
 class Profile:
+    """All that is needed to call one model: its address, its limits and what its provider accepts."""
+
     name: str
     config: ModelConfig
     transport: TransportName
@@ -65,7 +67,7 @@ def resolve(name: str, config: ModelConfig, known: Json) -> Profile:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer one.
         at_openai = by_openai and (known or not api_base)
         output_field = "max_completion_tokens" if at_openai else "max_tokens"
-    # Elsewhere a response format is imitated by a forced tool, or leaves the model unable to call one.
+    # Other providers imitate a response format with a forced tool, or cannot call tools under one.
     combines_format = by_openai or transport == "direct" or bool(known.get("supports_native_structured_output"))
     return Profile(
         name=name,

@@ -27,6 +27,8 @@ _backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
 class Transport(Protocol):
+    """Carries a request to a provider, and its reply back."""
+
     async def prepare(self) -> None:
         """Does slow work that must not count as a stall."""
 
@@ -35,7 +37,7 @@ class Transport(Protocol):
 
 
 class Endpoint:
-    """One model at one provider."""
+    """Calls one model at one provider: retries, and leaves out optional parts that the provider refuses."""
 
     def __init__(self, profile: Profile, transport: Transport) -> None:
         self.profile = profile
@@ -105,6 +107,8 @@ def _wait(state: RetryCallState) -> float:
 
 
 class ProviderModel:
+    """The `Model` that asks its own endpoint, and then each fallback in order."""
+
     def __init__(self, endpoint: Endpoint, fallbacks: Sequence[Endpoint]) -> None:
         self._endpoints = [endpoint, *fallbacks]
         self.name = endpoint.profile.name
@@ -120,7 +124,7 @@ class ProviderModel:
                 return await endpoint.reply(request, listener)
             except Fault as fault:
                 failures.append((fault, endpoint.describe(fault)))
-                # Compacting mends that, and keeps the turn on the model that was chosen.
+                # No fallback for a prompt that is too long: the caller compacts it, and keeps the chosen model.
                 if failures[0][0].code == "context_overflow":
                     raise ModelError("context_overflow", f"{failures[0][1]} ({self._sizes(request)})") from fault
         raise ModelError(failures[0][0].code, "; ".join(reason for _, reason in failures))

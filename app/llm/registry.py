@@ -1,3 +1,5 @@
+"""Turns the config's `models` into models that can be asked for a reply."""
+
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -16,7 +16,7 @@ def fair_limit(sizes: Sequence[int], budget: int) -> int:
 
 
 def cut(text: str, limit: int, mark: Callable[[int], str] = lambda _: " [...] ") -> str:
-    """`mark` is given the length of the head. It is kept even where it alone is over the limit."""
+    """Replaces the middle of a text over `limit` tokens with `mark(length of the head)`, which is never cut."""
     size = text_tokens(text)
     mark_size = text_tokens(mark(len(text)))
     if size <= max(limit, mark_size):
@@ -30,6 +30,6 @@ def cut(text: str, limit: int, mark: Callable[[int], str] = lambda _: " [...] ")
 
 
 def cut_lines(lines: Sequence[str], budget: int) -> list[str]:
-    """Leaves a token for each line's break."""
+    """Cuts the longest lines until all fit the budget, with a token for each line break."""
     limit = fair_limit([text_tokens(line) for line in lines], budget - len(lines))
     return [cut(line, limit) for line in lines]

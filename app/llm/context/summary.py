@@ -20,6 +20,8 @@ _LEAST_TRANSCRIPT_TOKENS = 200
 
 
 class _Unheard:
+    """A listener that drops what it hears, because clients are not shown a summary."""
+
     def delta(self, kind: Literal["content", "reasoning"], text: str) -> None:
         pass
 
@@ -30,7 +32,7 @@ class _Unheard:
 def transcript(messages: Sequence[Message], budget: int) -> str:
     """The messages as text of at most `budget` tokens, in which the longest entries are cut first."""
     entries = [entry for message in messages for entry in _entries(message)]
-    # Entries cut to a few words each would say nothing, so a crowd of them loses its middle instead.
+    # Each entry keeps enough to be understood. If they are too many for that, the middle ones are dropped.
     text = "\n".join(cut_lines(entries, max(budget, 40 * len(entries))))
     return cut(text, budget)
 

@@ -45,6 +45,8 @@ class _Text:
 
 
 class Assembler:
+    """Collects one reply's chunks, and passes its text to the listener as it comes."""
+
     def __init__(self, profile: Profile, request: Request, listener: ReplyListener) -> None:
         self._profile = profile
         self._request = request

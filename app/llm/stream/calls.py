@@ -14,12 +14,14 @@ MOST_CALLS = 1_000
 
 _STATE_FIELDS = ("extra_content", "provider_specific_fields")
 _NAME_CHARS = 256
-# Each look parses all of a call's text, so a stream must not be able to ask for one with every fragment.
-_MOST_LOOKS = 20
+# `is_whole` parses all of a call's text. Without this limit, a stream could make that cost quadratic.
+_MOST_PARSES = 20
 
 
 @dataclass
 class _Draft:
+    """A tool call whose fragments are still arriving."""
+
     id: str | None
     index: int | None
     name: str = ""
@@ -27,16 +29,18 @@ class _Draft:
     state: Json = field(default_factory=dict)
     # Its name came again after some of its arguments, which may announce another call.
     named_again: bool = False
-    looks: int = 0
+    parses: int = 0
 
     def is_whole(self) -> bool:
         if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
             return False
-        self.looks += 1
-        return self.looks <= _MOST_LOOKS and parse_arguments("".join(self.pieces)) is not None
+        self.parses += 1
+        return self.parses <= _MOST_PARSES and parse_arguments("".join(self.pieces)) is not None
 
 
 class CallAssembler:
+    """Collects the tool calls of one reply."""
+
     def __init__(self, tools: Sequence[Json]) -> None:
         self._tools = tools
         self._drafts: list[_Draft] = []

@@ -37,6 +37,8 @@ class _Blocks:
 
 
 class ReasoningState:
+    """The signatures and encrypted reasoning of one reply."""
+
     def __init__(self) -> None:
         self._thinking = _Blocks()
         self._details = _Blocks()

@@ -1,3 +1,5 @@
+"""Ends a call to a provider that has stopped sending."""
+
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager

@@ -1,7 +1,6 @@
 """The `direct` transport: OpenAI's chat completions over aiohttp."""
 
 import asyncio
-import codecs
 import json
 from contextlib import suppress
 from typing import Any
@@ -9,13 +8,13 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
-from httpx_sse._decoders import SSEDecoder, SSELineDecoder
 from yarl import URL
 
 from app.domain.json_types import Json
 from app.llm.faults import Fault, fault_of_status, reason_in
 from app.llm.profile import Profile
 from app.llm.stream.assembler import MOST_REPLY_CHARS, Assembler
+from app.llm.transports.sse import EventDecoder
 
 _OPENAI = "https://api.openai.com/v1"
 _CONNECT_SECONDS = 30
@@ -35,6 +34,8 @@ def new_session() -> aiohttp.ClientSession:
 
 
 class DirectTransport:
+    """Posts a chat completion and reads its stream."""
+
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
         config = profile.config
         base = URL(profile.api_base or _OPENAI)
@@ -63,7 +64,7 @@ class DirectTransport:
                     reason = reason_in(await _read_up_to(response, _ERROR_BYTES))
                     raise fault_of_status(response.status, reason, response.headers)
                 if response.content_type == "application/json":
-                    assembler.feed(_parse((await _read_up_to(response, MOST_REPLY_CHARS)).decode("utf-8", "replace")))
+                    assembler.feed(_parse(await _read_up_to(response, MOST_REPLY_CHARS)))
                     if not assembler.finish_reason:
                         raise Fault("the answer is not a chat completion; check api_base")
                 else:
@@ -76,8 +77,7 @@ class DirectTransport:
 
 
 async def _read_events(response: aiohttp.ClientResponse, assembler: Assembler) -> None:
-    # httpx-sse's own EventSource would put five async generators in the way of every chunk.
-    text, lines, events = codecs.getincrementaldecoder("utf-8-sig")("replace"), SSELineDecoder(), SSEDecoder()
+    events = EventDecoder()
     pending_bytes = 0
     data: bytes | None = None
     while data != b"":
@@ -85,13 +85,12 @@ async def _read_events(response: aiohttp.ClientResponse, assembler: Assembler) -
         pending_bytes += len(data)
         if pending_bytes > MOST_REPLY_CHARS:
             raise Fault(f"an event is longer than {MOST_REPLY_CHARS} bytes")
-        for line in lines.decode(text.decode(data or _END_OF_EVENT)):
-            if (event := events.decode(line)) and event.data:
-                if event.data == "[DONE]":
-                    await _spare_connection(response)
-                    return
-                pending_bytes = 0
-                assembler.feed(_parse(event.data))
+        for event in events.feed(data or _END_OF_EVENT):
+            if event == b"[DONE]":
+                await _spare_connection(response)
+                return
+            pending_bytes = 0
+            assembler.feed(_parse(event))
     if not assembler.finish_reason:
         where = "before the reply did" if assembler.chunks else f"with no event in it ({response.content_type})"
         raise Fault(f"the stream ended {where}", transient=True)
@@ -112,12 +111,13 @@ async def _read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
         return end.partial
 
 
-def _parse(data: str) -> Any:
+def _parse(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
         try:
             # orjson refuses half a surrogate pair, whose other half may be in the next chunk.
-            return json.loads(data, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits))
+            text = data.decode("utf-8-sig", "replace")
+            return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 19 else float(digits))
         except (ValueError, RecursionError):
             raise Fault("the provider sent something that is not JSON", transient=True) from None

@@ -41,6 +41,8 @@ def _loading() -> Future[Any]:
 
 
 class LiteLLMTransport:
+    """Calls any provider that LiteLLM knows. LiteLLM is imported when it is first needed."""
+
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
         config = profile.config
         route = "responses" if profile.transport == "responses" else ""
