@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, SecretStr, model_validator
 
 from app.config.base import Section
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
+from app.config.postgres_url import read_postgres_url
 
 _SYSTEM_FACTS = (
     "cpuinfo diskstats loadavg mdstat meminfo net/dev net/snmp net/sockstat "
@@ -39,12 +39,7 @@ def _plain_url(url: HttpUrl) -> HttpUrl:
 
 
 def _postgres_url(url: SecretStr) -> SecretStr:
-    if not url.get_secret_value().startswith(("postgres://", "postgresql://")):
-        raise ValueError("must start with postgres:// or postgresql://")
-    try:
-        urlsplit(url.get_secret_value())
-    except ValueError:
-        raise ValueError("not a valid URL; percent-encode special characters in the password") from None
+    read_postgres_url(url.get_secret_value())
     return url
 
 

@@ -1,9 +1,9 @@
-"""One HTTP request, and what its end says about whether it took effect."""
+"""The HTTP client of every tool: one request, its redirects, and what its end says about whether it took effect."""
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -16,16 +16,21 @@ from app.domain.records import Effect
 from app.redaction.capping import CappedOutput
 from app.tools.tool import Outcome
 
-_MOST_REDIRECTS = 5
+MOST_REDIRECTS = 5
 _CONNECT_SECONDS = 15
 _YIELD_AFTER_BYTES = 64 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
 _DROPPED = (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError)
 
+# Given a redirect's source and its `Location`: where to go next, or None to take it as the answer.
+RedirectRule = Callable[[URL, str], URL | None]
+
 
 @dataclass(frozen=True)
 class Request:
+    """What is sent, and how its server is reached."""
+
     method: str
     url: URL
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -54,15 +59,47 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
         raise _Dropped(str(error)) from error
 
 
+def _within_origin(source: URL, location: str) -> URL | None:
+    """Another origin would be handed the request's headers."""
+    try:
+        target = source.join(URL(location))
+        if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port):
+            return target.with_user(source.user).with_password(source.password)
+    except ValueError:
+        pass
+    return None
+
+
+def is_redirect(response: aiohttp.ClientResponse) -> bool:
+    return response.status in _REDIRECTS and "Location" in response.headers
+
+
 class HttpClient:
+    """Sends requests, and never a write twice. The caller applies the timeout."""
+
     def __init__(self, reads: aiohttp.ClientSession, writes: aiohttp.ClientSession) -> None:
         self._sessions = {"read": reads, "write": writes}
 
     async def send(self, request: Request, effect: Effect, *, half_bytes: int | None = None) -> Outcome:
-        """`half_bytes` replaces the default size of the body's head and tail. The caller applies the timeout."""
+        """Judges the answer by its status. `half_bytes` replaces the default size of the body's head and tail."""
+
+        async def judge(response: aiohttp.ClientResponse) -> Outcome:
+            text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
+            return _judge(response, text, effect)
+
+        return await self.exchange(request, effect, judge)
+
+    async def exchange(
+        self,
+        request: Request,
+        effect: Effect,
+        judge: Callable[[aiohttp.ClientResponse], Awaitable[Outcome]],
+        redirects: RedirectRule = _within_origin,
+    ) -> Outcome:
+        """For a caller that reads the answer itself. Only a read follows redirects."""
         try:
-            async with await self._respond(request, effect) as response:
-                text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
+            async with await self._respond(request, effect, redirects) as response:
+                return await judge(response)
         except _NOT_SENT as error:
             cause = getattr(error, "os_error", None) or type(error).__name__
             return Outcome("failure", f"Could not connect to {request.url.origin()}, so nothing was sent: {cause}")
@@ -71,11 +108,10 @@ class HttpClient:
             cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
             text = f"The connection to {request.url.origin()} ended without a whole answer: {cause}"
             return Outcome("uncertain" if effect == "write" else "failure", text)
-        return _judge(response, text, effect)
 
-    async def _respond(self, request: Request, effect: Effect) -> aiohttp.ClientResponse:
+    async def _respond(self, request: Request, effect: Effect, redirects: RedirectRule) -> aiohttp.ClientResponse:
         method, url, body = request.method, request.url, request.body
-        redirects, may_resend = 0, effect == "read"
+        followed, may_resend = 0, effect == "read"
         while True:
             try:
                 response = await self._sessions[effect].request(
@@ -87,26 +123,17 @@ class HttpClient:
                 # The pooled connection may have been stale.
                 may_resend = False
                 continue
-            target = _same_origin_target(response) if effect == "read" and redirects < _MOST_REDIRECTS else None
-            if target is None:
+            if effect == "write" or followed == MOST_REDIRECTS or not is_redirect(response):
                 return response
-            response.close()
-            url, redirects = target.with_user(url.user).with_password(url.password), redirects + 1
+            with ExitStack() as unless_kept:
+                unless_kept.callback(response.close)
+                target = redirects(url, response.headers["Location"])
+                if target is None:
+                    unless_kept.pop_all()
+                    return response
+            url, followed = target, followed + 1
             if response.status == 303 and method != "HEAD":
                 method, body = "GET", None
-
-
-def _same_origin_target(response: aiohttp.ClientResponse) -> URL | None:
-    """Another origin would be handed the request's headers."""
-    if response.status not in _REDIRECTS or "Location" not in response.headers:
-        return None
-    try:
-        source, target = response.url, response.url.join(URL(response.headers["Location"]))
-        return (
-            target if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port) else None
-        )
-    except ValueError:
-        return None
 
 
 async def _read(response: aiohttp.ClientResponse, output: CappedOutput) -> str:

@@ -105,7 +105,7 @@ async def test_no_request_reaches_another_host_directly_or_by_redirect(tools, wi
 async def test_a_server_that_is_down():
     host = f"127.0.0.1:{free_port()}"
     async with builtin("web", allowed_hosts=[host]) as tools:
-        assert "could not be fetched" in await tools.failure("fetch", url=f"http://{host}/")
+        assert "Could not connect" in await tools.failure("fetch", url=f"http://{host}/")
 
 
 ALLOWED = ["docs.example", "*.wiki.example", "status.example:8443", "[::1]:81"]

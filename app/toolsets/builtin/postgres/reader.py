@@ -4,11 +4,11 @@ import asyncio
 import csv
 import io
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 import asyncpg
 
 from app.config.builtin import PostgresConfig
+from app.config.postgres_url import read_postgres_url
 from app.tools.tool import Outcome
 from app.toolsets.builtin.postgres.statement import VOLATILE_FUNCTIONS_NAMED, Statement
 
@@ -23,16 +23,15 @@ _MOST_RESULT_CHARS = 4_000_000
 class Reader:
     def __init__(self, config: PostgresConfig) -> None:
         self._config = config
-        self._url = config.url.get_secret_value() if config.url else ""
+        self._url = read_postgres_url(config.url.get_secret_value() if config.url else "")
         self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
-        parts = urlsplit(self._url)
-        self.address = parts.netloc.rpartition("@")[2] + parts.path
+        self.address = self._url.address
 
     async def read(self, statement: Statement) -> Outcome:
         try:
             async with self._slots:
                 connection = await asyncpg.connect(
-                    self._url,
+                    self._url.dsn,
                     timeout=_CONNECT_SECONDS,
                     statement_cache_size=0,
                     server_settings={"application_name": "inquest"},

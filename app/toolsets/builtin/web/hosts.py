@@ -1,3 +1,5 @@
+"""Decides whether a URL is one of the allowed hosts'."""
+
 import re
 from collections.abc import Sequence
 
