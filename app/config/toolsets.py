@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
+from app.config.actions import ActionConfig, UndoConfig
 from app.config.base import Section
 from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
 from app.config.env import Place
-from app.config.http import HttpConfig, TemplateText, Text
+from app.config.http import TemplateText, Text
 from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
@@ -26,7 +27,6 @@ RESERVED_TOOL_NAMES = ("read_result", "fetch_runbook")
 LEGAL_TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 SHELL_VARIABLE = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_]\w*)", re.ASCII)
 
-_KINDS = ("http", "command", "script", "python")
 # HolmesGPT's keys that mean nothing here.
 _HARMLESS = ("docs_url", "icon_url", "installation_instructions", "transformers", "experimental", "is_default")
 
@@ -43,16 +43,6 @@ def _tool_name(name: str) -> str:
     return name
 
 
-def _shell_template(source: str) -> str:
-    if not source.strip():
-        raise ValueError("is empty")
-    # Only a config with commands pays for the import of the parser.
-    from app.templating.script import check_script_template
-
-    check_script_template(compile_template(source))
-    return source
-
-
 def _object_schema(schema: Json) -> Json:
     compile_schema(sendable(schema))
     if schema.get("type", "object") != "object":
@@ -60,12 +50,13 @@ def _object_schema(schema: Json) -> Json:
     return schema
 
 
-ShellTemplate = Annotated[Text, AfterValidator(_shell_template)]
 EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Environment = dict[EnvName, Text]
 
 
-class ToolConfig(Section):
+class ToolConfig(ActionConfig):
+    """One of the operator's tools."""
+
     name: Annotated[str, AfterValidator(_tool_name)]
     description: str = ""
     user_description: TemplateText | None = None
@@ -75,11 +66,8 @@ class ToolConfig(Section):
     tags: tuple[str, ...] = ()
     parameters: dict[str, Parameter] | None = None
     input_schema: Annotated[Json, AfterValidator(_object_schema)] | None = None
-
-    http: HttpConfig | None = None
-    command: ShellTemplate | None = None
-    script: ShellTemplate | None = None
-    python: Function | None = None
+    plan: ActionConfig | None = None
+    undo: UndoConfig | None = None
     needs_approval: Function | None = None
     env: Environment = Field({})
 
@@ -87,40 +75,27 @@ class ToolConfig(Section):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
-            raise ValueError("give exactly one of `http`, `command`, `script` and `python`")
         if self.parameters is not None and self.input_schema is not None:
             raise ValueError("give `parameters` or `input_schema`, not both")
         if self.python and (self.parameters is not None or self.input_schema is not None):
             raise ValueError("a Python tool's parameters come from its function's signature")
-        if self.env and not self.shell_source:
+        if self.env and not (self.shell_source or (self.plan and self.plan.shell_source)):
             raise ValueError("`env` is for `command` and `script` tools")
         if self.http and (shown := self.http.fixed.keys() & self.arguments_schema.get("properties", {}).keys()):
             raise ValueError(f"{min(shown)} is both a parameter and in `http.fixed`")
         compile_schema(self.arguments_schema)
         return self
 
-    @property
-    def shell_source(self) -> str | None:
-        return self.command or self.script
-
     def templates(self) -> Iterator[tuple[Place, Template]]:
-        for key in ("command", "script"):
-            if source := getattr(self, key):
-                yield (key,), compile_template(source)
-        if self.http:
-            yield ("http", "url"), self.http.url_template
-            for name, source in self.http.headers.items():
-                yield ("http", "headers", name), compile_template(source)
+        """Those whose variables are its parameters, declared or not. Its plan and its undo add none."""
+        yield from super().templates()
         if self.user_description:
             yield ("user_description",), compile_template(self.user_description)
 
     @cached_property
     def arguments_schema(self) -> Json:
-        fixed = self.http.fixed if self.http else {}
-        variables = [name for _, template in self.templates() for name in template.variables if name not in fixed]
         declared = object_schema(self.parameters or {}) if self.input_schema is None else self.input_schema
-        return with_required_strings(declared, variables)
+        return with_required_strings(declared, self.variables)
 
 
 class Prerequisite(Section):
@@ -171,6 +146,9 @@ class ToolsetConfig(ToolSource):
     def prerequisite_env_names(self) -> tuple[str, ...]:
         return tuple(name for prerequisite in self.prerequisites for name in prerequisite.env)
 
+    def effect_of(self, tool: ToolConfig) -> Effect:
+        return tool.effect or self.effect or "write"
+
     def unset_prerequisites(self, variables: Mapping[str, str]) -> list[str]:
         return [name for name in self.prerequisite_env_names if not variables.get(name)]
 
@@ -182,13 +160,18 @@ class ToolsetConfig(ToolSource):
     def templates(self) -> Iterator[tuple[Place, Template]]:
         yield ("llm_instructions",), compile_template(self.llm_instructions)
         for index, tool in enumerate(self.tools):
-            for place, template in tool.templates():
-                yield ("tools", index, *place), template
+            for root, part in (((), tool), (("plan",), tool.plan), (("undo",), tool.undo)):
+                for place, template in part.templates() if part else ():
+                    yield ("tools", index, *root, *place), template
 
 
 def is_template(place: Place) -> bool:
     """Whether a place in a toolset holds Jinja, which reads `env` by itself when it is rendered."""
     match place:
+        case ("tools", index, "plan", *rest):
+            return is_template(("tools", index, *rest))
+        case ("tools", _, "undo", "arguments", *_):
+            return True
         case ("llm_instructions",) | ("tools", _, "command" | "script" | "user_description"):
             return True
         case ("tools", _, "http", "url") | ("tools", _, "http", "headers", _):

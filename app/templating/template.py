@@ -30,6 +30,9 @@ class Value:
     text: str | None
     # The variables that it was made of; none if it is the operator's own, from `env` or `config`.
     sources: tuple[str, ...]
+    # What its text does not tell: whether it was a string rather than JSON, and null rather than left out.
+    is_string: bool = True
+    is_null: bool = False
 
     @property
     def label(self) -> str:
@@ -94,7 +97,7 @@ class Template:
 
         def emit(value: object, sources: tuple[str, ...]) -> str:
             absent = value is None or isinstance(value, jinja2.Undefined)
-            values.append(Value(None if absent else as_text(value), sources))
+            values.append(Value(None if absent else as_text(value), sources, isinstance(value, str), value is None))
             return SLOT
 
         given = {name: arguments[name] for name in self.variables if name in arguments}

@@ -42,7 +42,15 @@ class Bench:
         await self.preview(name, **arguments)
         return await self.run(self.tools[name], arguments)
 
+    async def plan(self, name="tool", /, **arguments):
+        await self.preview(name, **arguments)
+        tool = self.tools[name]
+        return await self.toolsets[tool.toolset].plan(self._new_call(tool, arguments))
+
     async def run(self, tool, arguments):
+        return await self.toolsets[tool.toolset].call(self._new_call(tool, arguments))
+
+    def _new_call(self, tool, arguments):
         self.last_call = Call(
             tool=tool,
             arguments=arguments,
@@ -54,7 +62,7 @@ class Bench:
             requested_by="oncall",
             model="main",
         )
-        return await self.toolsets[tool.toolset].call(self.last_call)
+        return self.last_call
 
 
 @asynccontextmanager

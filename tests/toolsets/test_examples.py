@@ -46,6 +46,17 @@ async def test_commands(tmp_path, monkeypatch):
     assert not (tmp_path / "cart.log").read_text()
 
 
+async def test_planned(tmp_path, monkeypatch):
+    monkeypatch.setenv("SETTINGS_DIR", str(tmp_path))
+    (tmp_path / "cart.workers").write_text("3\n")
+    async with bench_of(EXAMPLES / "planned.yaml") as tools:
+        plan = await tools.plan("set_workers", service="cart", workers=8)
+        await tools.call("set_workers", service="cart", workers=8)
+        assert (await tools.plan("set_workers", service="cart", workers=8)).detail == "8\n"
+        await tools.call(plan.inverse.tool, **plan.inverse.arguments)
+    assert (tmp_path / "cart.workers").read_text() == plan.detail == "3\n"
+
+
 async def test_holmes(tmp_path):
     (tmp_path / "big file").write_bytes(os.urandom(100_000))
     async with bench_of(EXAMPLES / "holmes" / "inquest.yaml") as tools:

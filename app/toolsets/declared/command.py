@@ -2,6 +2,7 @@
 
 import shlex
 import tempfile
+from functools import partial
 
 from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.domain.json_types import Json
@@ -13,11 +14,14 @@ from app.toolsets.supplies import Supplies
 
 
 class CommandAction:
+    """Runs the template as a child process, and hands it the arguments as data."""
+
     description = ""
 
-    def __init__(self, tool: ToolConfig, toolset: ToolsetConfig, supplies: Supplies) -> None:
-        source = tool.shell_source or ""
-        self.schema = tool.arguments_schema
+    def __init__(
+        self, source: str, schema: Json, tool: ToolConfig, toolset: ToolsetConfig, supplies: Supplies, *, is_plan: bool
+    ) -> None:
+        self.schema, self._is_plan = schema, is_plan
         self._name, self._toolset, self._redactor = tool.name, toolset, supplies.redactor
         self._template = compile_template(source)
         self._interpreter = interpreter_of(source)
@@ -36,16 +40,23 @@ class CommandAction:
         variables = [f"{name}={shlex.quote(self._redactor.hide(text))}" for name, text in _variables(arguments).items()]
         return "\n".join([*variables, self._redactor.hide(rendered.text.strip())])
 
+    def address(self, arguments: Json) -> None:
+        return None
+
     async def run(self, arguments: Json, call: Call) -> Outcome:
-        rendered, argv, cwd = self._render(arguments), self._interpreter.argv, self._toolset.working_directory
+        rendered, argv = self._render(arguments), self._interpreter.argv
+        run = partial(run_process, cwd=self._toolset.working_directory, separate_errors=self._is_plan)
         if self._interpreter.is_shell:
             script = BoundScript(rendered, self._toolset.prerequisite_env_names).runnable()
-            finished = await run_process([*argv, "-c", script.text, self._name], env=self._env | script.env, cwd=cwd)
+            finished = await run([*argv, "-c", script.text, self._name], env=self._env | script.env)
         else:
             with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="inquest-") as file:
                 file.write(rendered.text)
                 file.flush()
-                finished = await run_process([*argv, file.name], env=self._env | _variables(arguments), cwd=cwd)
+                finished = await run([*argv, file.name], env=self._env | _variables(arguments))
+        if self._is_plan and finished.code == 0:
+            # A warning on standard error is no part of the state that is compared, and restored by an undo.
+            return Outcome("success", finished.output)
         return finished.outcome(call.effect)
 
     def _render(self, arguments: Json) -> Rendered:

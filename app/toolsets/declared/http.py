@@ -8,6 +8,7 @@ import orjson
 from yarl import URL
 
 from app.config.http import ErrorWhen, HttpConfig
+from app.config.toolsets import ToolsetConfig
 from app.domain.json_types import Json
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
@@ -21,10 +22,14 @@ _MISSING = object()
 
 
 class HttpAction:
+    """Builds the request from the templates and the arguments, and sends it."""
+
     description = ""
 
-    def __init__(self, http: HttpConfig, schema: Json, config: Json, supplies: Supplies) -> None:
-        self.schema = schema
+    def __init__(
+        self, http: HttpConfig, schema: Json, toolset: ToolsetConfig, supplies: Supplies, *, is_plan: bool
+    ) -> None:
+        self.schema, config = schema, toolset.config
         self._http, self._config, self._http_client = http, config, supplies.http_client
         self._url = http.url_template
         self._headers = {name: compile_template(source) for name, source in http.headers.items()}
@@ -43,7 +48,8 @@ class HttpAction:
         named = {name.lower() for name in http.headers}
         if self._has_body and "content-type" not in named:
             self._constant_headers["Content-Type"] = "application/json"
-        self._sends_attempt_id = "idempotency-key" not in named
+        # A server that saw the key on the plan could answer the write with the plan's reply.
+        self._sends_attempt_id = not is_plan and "idempotency-key" not in named
 
     def describe(self, arguments: Json) -> str:
         """Headers are shown only where an argument goes into them."""
@@ -53,6 +59,10 @@ class HttpAction:
         if body and body != b"{}":
             lines.append(body.decode())
         return self._redactor.hide(("\n" if headers else " ").join(lines))
+
+    def address(self, arguments: Json) -> str:
+        url, _, _ = self._parts(arguments)
+        return self._redactor.hide(f"{url.origin()}{url.raw_path}")
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         url, headers, body = self._parts(arguments)

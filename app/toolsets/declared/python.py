@@ -27,6 +27,8 @@ class _Untitled(GenerateJsonSchema):
 
 
 class PythonAction:
+    """Calls the function with arguments of the types that it declares."""
+
     def __init__(self, name: FunctionName) -> None:
         """Blocks while the module is imported. Raises StartupError."""
         self._function = load_function(name)
@@ -47,6 +49,9 @@ class PythonAction:
         self._typed(arguments)
         listed = ", ".join(f"{name}={orjson.dumps(value).decode()}" for name, value in arguments.items())
         return f"{self._label}({listed})"
+
+    def address(self, arguments: Json) -> None:
+        return None
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         keywords = self._typed(arguments) | dict.fromkeys(self._call_parameters, call)

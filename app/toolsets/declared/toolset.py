@@ -1,10 +1,10 @@
 """A toolset from the config file. What its tools do is up to their kind: http, command or Python."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import orjson
 
@@ -12,29 +12,24 @@ from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.domain.errors import StartupError
 from app.domain.json_types import Json
 from app.redaction.redactor import Redactor
-from app.templating.template import UnusableValue, compile_template
-from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool
+from app.templating.template import UnusableValue, as_text, compile_template
+from app.tools.tool import Call, InvalidArguments, Outcome, Plan, PlanFailed, Preview, Tool
+from app.toolsets.declared.action import Action
+from app.toolsets.declared.plan import plan_output
+from app.toolsets.declared.undo import Undo
 from app.toolsets.schemas import for_providers
 from app.toolsets.supplies import Supplies
 from app.toolsets.user_functions import load_function, run_function
 
 
-class Action(Protocol):
-    """What one tool does. Each method raises UnusableValue for arguments that it cannot use."""
+@dataclass(frozen=True)
+class ToolParts:
+    """One tool's config, and what was built from it."""
 
-    @property
-    def schema(self) -> Json: ...
-
-    @property
-    def description(self) -> str: ...
-
-    @property
-    def definition(self) -> object:
-        """JSON of everything besides the arguments that decides what a call does."""
-
-    def describe(self, arguments: Json) -> str: ...
-
-    async def run(self, arguments: Json, call: Call) -> Outcome: ...
+    config: ToolConfig
+    action: Action
+    plan: Action | None
+    undo: Undo | None
 
 
 def digest_of(definition: object, redactor: Redactor) -> str:
@@ -62,14 +57,16 @@ class UnavailableToolset:
 
 
 class DeclaredToolset:
+    """Offers the tools of one entry under `toolsets`."""
+
     unavailable = None
 
-    def __init__(self, name: str, config: ToolsetConfig, actions: Sequence[Action], supplies: Supplies) -> None:
+    def __init__(self, name: str, config: ToolsetConfig, parts: Sequence[ToolParts], supplies: Supplies) -> None:
         self.name = name
         self._config = config
         self._variables, redactor = supplies.variables, supplies.redactor
-        self._parts = {tool.name: (tool, action) for tool, action in zip(config.tools, actions, strict=True)}
-        self._tools = [self._tool(tool, action, redactor) for tool, action in self._parts.values()]
+        self._parts = {part.config.name: part for part in parts}
+        self._tools = [self._tool(part, redactor) for part in parts]
         self._predicates = {
             tool.name: load_function(tool.needs_approval) for tool in config.tools if tool.needs_approval
         }
@@ -79,18 +76,20 @@ class DeclaredToolset:
         }
         self.instructions = redactor.hide(self._render_instructions())
 
-    def _tool(self, tool: ToolConfig, action: Action, redactor: Redactor) -> Tool:
+    def _tool(self, parts: ToolParts, redactor: Redactor) -> Tool:
+        tool, action = parts.config, parts.action
+        definition = [action.definition, self._config.config, *([parts.plan.definition] if parts.plan else [])]
         return Tool(
             name=tool.name,
             toolset=self.name,
             description=redactor.hide(tool.description.strip() or action.description),
             input_schema=action.schema,
-            effect=tool.effect or self._config.effect or "write",
+            effect=self._config.effect_of(tool),
             idempotent=tool.idempotent,
             timeout_seconds=tool.timeout_seconds or self._config.timeout_seconds,
             tags=tuple(dict.fromkeys((*self._config.tags, *tool.tags))),
             model_schema=for_providers(action.schema),
-            definition=digest_of([action.definition, self._config.config], redactor),
+            definition=digest_of(definition, redactor),
         )
 
     def _render_instructions(self) -> str:
@@ -106,11 +105,11 @@ class DeclaredToolset:
         return self._tools
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
-        config, action = self._parts[tool.name]
+        parts = self._parts[tool.name]
         arguments = self._defaults[tool.name] | arguments
         try:
-            exact = action.describe(arguments)
-            summary = self._summary(config, arguments)
+            exact = parts.action.describe(arguments)
+            summary = self._summary(parts.config, arguments)
         except UnusableValue as error:
             raise InvalidArguments(str(error)) from None
         reason = self._config.ask_reason(tool.name) or await self._predicate_reason(tool, arguments)
@@ -134,11 +133,32 @@ class DeclaredToolset:
             return None
         return verdict if isinstance(verdict, str) else f"{tool.name} asks for approval of these arguments."
 
-    async def plan(self, call: Call) -> None:
-        return None
+    async def plan(self, call: Call) -> Plan | None:
+        parts, arguments = self._parts[call.tool.name], call.tool.defaults | call.arguments
+        if not parts.plan and not parts.undo:
+            return None
+        try:
+            target = self._target(parts, self._defaults[call.tool.name] | call.arguments)
+            summary = self._summary(parts.config, arguments) or f"Runs {call.tool.name}."
+        except UnusableValue as error:
+            raise PlanFailed(f"The arguments cannot be used: {error}") from None
+        output = await plan_output(parts.plan, arguments, call) if parts.plan else None
+        warnings = [] if parts.plan else ["The tool declares no plan, so nothing checks the state of its target."]
+        inverse = None
+        try:
+            inverse = await asyncio.to_thread(parts.undo.inverse, arguments, output) if parts.undo else None
+        except UnusableValue as error:
+            warnings.append(f"It cannot be undone: {error}.")
+        return Plan(target, summary, output or "", warnings=tuple(warnings), inverse=inverse)
+
+    def _target(self, parts: ToolParts, arguments: Json) -> str:
+        """Where there is no address, the arguments that the plan looks at name the object."""
+        taken = parts.plan.schema["properties"] if parts.plan else {}
+        named = ", ".join(f"{name}={as_text(arguments[name])}" for name in taken if name in arguments)
+        return parts.action.address(arguments) or (f"{self.name} ({named})" if named else self.name)
 
     async def call(self, call: Call) -> Outcome:
-        _, action = self._parts[call.tool.name]
+        action = self._parts[call.tool.name].action
         try:
             return await action.run(self._defaults[call.tool.name] | call.arguments, call)
         except UnusableValue as error:
