@@ -5,8 +5,7 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel
 
-from app.store.database import Database
-from app.store.paging import Window
+from app.domain.queries import Window
 from app.turns.facade import Turns
 
 Item = TypeVar("Item")
@@ -26,10 +25,6 @@ async def _turns(request: Request) -> Turns:
     return turns
 
 
-async def _database(request: Request) -> Database:
-    return (await _turns(request)).runtime.database
-
-
 async def _window(
     limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}$", description="A page's `next_cursor`.")] = None,
@@ -38,5 +33,4 @@ async def _window(
 
 
 CurrentTurns = Annotated[Turns, Depends(_turns)]
-CurrentDatabase = Annotated[Database, Depends(_database)]
 PageWindow = Annotated[Window, Depends(_window)]

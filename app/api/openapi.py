@@ -4,7 +4,7 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from app.api.problems import MEDIA_TYPE, ProblemDocument
-from app.domain.events import SHAPES
+from app.domain.events import BY_TAG
 from app.domain.json_types import Json
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -15,14 +15,14 @@ def describe(app: FastAPI) -> Json:
     components = schema["components"]["schemas"]
     if "Event" in components:
         return schema
-    shapes = {**SHAPES, "problem": ProblemDocument}
+    shapes: dict[str, type] = {**BY_TAG, "problem": ProblemDocument}
     references, definitions = TypeAdapter.json_schemas(
         [(name, "serialization", TypeAdapter(shape)) for name, shape in shapes.items()], ref_template=_REFERENCE
     )
     components |= definitions["$defs"]
     components["Event"] = {
         "description": "One server-sent event.",
-        "oneOf": [_event(name, references[name, "serialization"]) for name in SHAPES],
+        "oneOf": [_event(name, references[name, "serialization"]) for name in BY_TAG],
     }
     problem = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": references["problem", "serialization"]}}}
     for operations in schema["paths"].values():

@@ -14,14 +14,12 @@ from app.api.auth.authenticator import CurrentCaller
 from app.api.requests import ReplyMode, TurnSettings
 from app.domain.callers import Caller
 from app.domain.errors import InvalidRequest, Overloaded
-from app.store.database import patiently
 from app.turns.engine.state import TurnState
 from app.turns.facade import Turns
 from app.turns.following import Cursor
 from app.turns.starting import NewTurn
 from app.turns.views import TurnView, view
 
-_HEARTBEAT_SECONDS = 10
 _STUCK_READER_SECONDS = 120
 _IDEMPOTENCY_KEY_CHARS = 255
 
@@ -41,17 +39,13 @@ def frame(name: str, data: str, event_id: int | None = None) -> str:
     return ("" if event_id is None else f"id: {event_id}\n") + f"event: {name}\ndata: {data}\n\n"
 
 
-def event_stream(chunks: AsyncIterator[bytes]) -> Response:
-    return EventSourceResponse(chunks, ping=_HEARTBEAT_SECONDS, send_timeout=_STUCK_READER_SECONDS, sep="\n")
-
-
 def turn_response(state: TurnState, status: int = 200) -> Response:
     headers = {"Location": f"/v1/turns/{state.turn.id}"} if status == 202 else None
     return Response(view(state).model_dump_json(), status, headers, "application/json")
 
 
 class Replier:
-    """One request's dealings with turns."""
+    """Starts or resumes a turn for one request, and answers in the mode that the request chose."""
 
     def __init__(self, request: Request, caller: Caller) -> None:
         self.turns: Turns = request.app.state.turns
@@ -62,7 +56,7 @@ class Replier:
 
     def take_stream_slot(self) -> None:
         """Taken before anything changes, so that a 429 means that nothing did."""
-        if len(self._open) >= (limit := self.turns.runtime.config.limits.max_open_streams):
+        if len(self._open) >= (limit := self.turns.config.limits.max_open_streams):
             raise Overloaded(f"This replica has reached limits.max_open_streams ({limit})")
         self._open.add(self)
 
@@ -91,7 +85,7 @@ class Replier:
         cursor = await act()
         if mode.stream:
             return self.stream(cursor)
-        state = await self.until_at_rest(cursor)
+        state = await self.turns.until_at_rest(self.caller, cursor)
         return turn_response(state, 202 if state.turn.job else 200)
 
     def stream(self, cursor: Cursor, *, across_pauses: bool = False) -> Response:
@@ -100,16 +94,11 @@ class Replier:
                 async for events in batches:
                     yield "".join(frame(event.name, event.data, event.id) for event in events).encode()
 
-        return event_stream(chunks())
+        return self.event_stream(chunks())
 
-    async def until_at_rest(self, cursor: Cursor) -> TurnState:
-        """Gives up the wait only when this replica is stopping."""
-        state = cursor.state
-        while state.turn.job and not self.turns.runtime.draining:
-            async for _ in self.turns.follow(Cursor.from_now(state)):
-                pass
-            state = await patiently(lambda: self.turns.get(self.caller, cursor.state.turn.id))
-        return state
+    def event_stream(self, chunks: AsyncIterator[bytes]) -> Response:
+        heartbeat = self.turns.config.limits.heartbeat_seconds
+        return EventSourceResponse(chunks, ping=heartbeat, send_timeout=_STUCK_READER_SECONDS, sep="\n")
 
 
 def _digest(settings: TurnSettings) -> str:

@@ -14,7 +14,7 @@ from app.config.loading import load_config
 from app.config.root import Config
 from app.domain.errors import StartupError
 from app.domain.records import ApprovalMode
-from app.investigations.briefing import open_briefing
+from app.investigations.briefing import load_briefing
 from app.llm.context.tokens import new_message
 from app.llm.model import Model, ModelError, Request
 from app.llm.registry import open_models
@@ -80,7 +80,8 @@ class _Unheard:
 
 @asynccontextmanager
 async def _open_catalogue(config: Config) -> AsyncIterator[Catalogue]:
-    async with open_briefing(config) as briefing, open_toolsets(config) as toolsets:
+    briefing = await load_briefing(config)
+    async with open_toolsets(config) as toolsets:
         yield Catalogue([*toolsets, *briefing.toolsets])
 
 

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+from contextlib import suppress
 from typing import get_args
 
 import uvicorn
@@ -15,13 +16,13 @@ from app.api.auth.guards import check_bind
 from app.cli.options import add_config_option
 from app.domain.errors import StartupError
 from app.server.application import Deployment
+from app.server.background import ReplicaRole
 from app.server.replica import Replica, configure_process
 from app.store.address import asyncpg_dsn
 from app.store.database import connect
 from app.store.location import database_dsn
 from app.store.migrate import migrate
 from app.telemetry.sharing import shared_metrics
-from app.turns.facade import ReplicaRole
 
 _CLOSE_CONNECTIONS_SECONDS = 3
 _WORKER_PING_SECONDS = 20
@@ -51,14 +52,19 @@ def run(args: argparse.Namespace) -> int:
         raise StartupError(f"--workers must be at least 1, and --port from 0 to {_LAST_PORT}")
     # Uvicorn raises the signal again once it has stopped. The default action would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    config = configure_process(args.config)
+    # Until the service is up there is nothing to reload, and the default action would end it.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    _, config = configure_process(args.config)
     check_bind(config, args.host, args.allow_unauthenticated_network_access)
     _allow_more_open_files()
     listen_url = os.environ.get("INQUEST_DATABASE_LISTEN_URL")
     listen_dsn = asyncpg_dsn(listen_url) if listen_url else None
     with database_dsn() as dsn:
         settings = uvicorn.Config(
-            Replica(args.config, Deployment(dsn, listen_dsn, args.role, args.allow_unauthenticated_network_access)),
+            Replica(
+                args.config,
+                Deployment(dsn, listen_dsn, args.role, args.allow_unauthenticated_network_access, args.host),
+            ),
             host=args.host,
             port=args.port,
             workers=args.workers,
@@ -85,10 +91,21 @@ def _allow_more_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+class _Supervisor(Multiprocess):
+    """Passes SIGHUP on to the workers, where uvicorn would replace them and cut their running calls short."""
+
+    def handle_hup(self) -> None:
+        for process in self.processes:
+            # One that is still starting has no handler yet. It watches the files, so it misses no change.
+            if process.is_ready() and process.pid:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGHUP)
+
+
 def _supervise(settings: uvicorn.Config, dsn: str) -> int:
     asyncio.run(_prepare_database(dsn))
     with shared_metrics(), settings.bind_socket() as listening:
-        supervisor = Multiprocess(settings, [listening])
+        supervisor = _Supervisor(settings, [listening])
         supervisor.run()
     return int(any(process.exitcode == uvicorn.config.STARTUP_FAILURE for process in supervisor.processes))
 

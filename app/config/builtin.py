@@ -1,4 +1,4 @@
-"""The built-in toolsets' keys. Naming one under `toolsets:` switches it on."""
+"""The built-in toolsets' keys. Naming one under `toolsets:`, or giving it as a `type`, switches it on."""
 
 import re
 from pathlib import Path
@@ -55,8 +55,12 @@ _HeaderValue = Annotated[SecretStr, AfterValidator(_one_line)]
 
 
 class BuiltinConfig(Section):
+    """What every built-in toolset takes."""
+
     needed_when_enabled: ClassVar[tuple[str, ...]] = ()
 
+    # Which built-in toolset this is an instance of. Loading fills it in from the name, if that is one's.
+    type: str = ""
     enabled: bool = True
     timeout_seconds: Seconds = 60
     tags: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ class LimitsConfig(Section):
     max_failed_steps: PositiveInt | None = None
     max_queued_turns: PositiveInt = 10_000
     max_open_streams: PositiveInt = 5_000
+    heartbeat_seconds: Seconds = Field(10, ge=0.1)
 
 
 class WorkerConfig(Section):

@@ -27,6 +27,7 @@ RESERVED_TOOL_NAMES = ("read_result", "fetch_runbook")
 LEGAL_TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 SHELL_VARIABLE = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_]\w*)", re.ASCII)
 
+_INSTANCE_NAME = re.compile(r"[\w.-]{1,64}")
 # HolmesGPT's keys that mean nothing here.
 _HARMLESS = ("docs_url", "icon_url", "installation_instructions", "transformers", "experimental", "is_default")
 
@@ -180,20 +181,32 @@ def is_template(place: Place) -> bool:
 
 
 def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetConfig | BuiltinConfig]:
-    """An entry with a built-in toolset's name and no `tools` configures that toolset."""
+    """An entry with no `tools` is an instance of the built-in toolset that its `type`, or else its name, says."""
     if not isinstance(value, dict):
         raise ValueError("must be a mapping of names to toolsets")
     toolsets: dict[str, Any] = {}
     for name, entry in value.items():
         kind: type[Section] = ToolsetConfig
-        if name in BUILTIN_CONFIGS and not (isinstance(entry, dict) and "tools" in entry):
-            kind, entry = BUILTIN_CONFIGS[name], {} if entry is None else without_harmless_keys(entry)
+        keys = entry if isinstance(entry, dict) else {}
+        if "tools" not in keys and ("type" in keys or name in BUILTIN_CONFIGS):
+            builtin = _builtin_type(name, keys)
+            kind = BUILTIN_CONFIGS[builtin]
+            entry = without_harmless_keys({**keys, "type": builtin}) if entry is None or entry is keys else entry
         elif isinstance(entry, dict) and "tools" not in entry:
             if entry.get("enabled") is not False:
-                raise ValueError(f"{name} has no `tools` and is not built in ({', '.join(BUILTIN_CONFIGS)})")
+                raise ValueError(f"{name} has no `tools` or `type`, and is not built in ({', '.join(BUILTIN_CONFIGS)})")
             entry = {**entry, "tools": []}
         toolsets |= _by_name(kind).validate_python({name: entry}, context=info.context)
     return toolsets
+
+
+def _builtin_type(name: str, keys: Json) -> str:
+    builtin = keys.get("type", name)
+    if not isinstance(builtin, str) or builtin not in BUILTIN_CONFIGS:
+        raise ValueError(f"{name}.type must be one of {', '.join(BUILTIN_CONFIGS)}")
+    if not _INSTANCE_NAME.fullmatch(name):
+        raise ValueError(f"{name}: rules match this name, so it takes at most 64 letters, digits, `.`, `_` and `-`")
+    return builtin
 
 
 @cache

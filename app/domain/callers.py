@@ -1,7 +1,8 @@
 """Who is behind a request, and what that lets them see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from app.domain.errors import Forbidden
 
@@ -42,3 +43,8 @@ class Caller:
 
     def require_own(self, requested_by: str, action: str) -> None:
         self.require("ask" if requested_by == self.name else "admin", action)
+
+
+class Authenticator(Protocol):
+    async def caller(self, headers: Mapping[str, str]) -> Caller:
+        """Who sent a request with these headers. Raises a `Problem` unless its credential is good."""

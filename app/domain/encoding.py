@@ -1,5 +1,6 @@
 """The one boundary at which text that Postgres or UTF-8 cannot hold is cleaned."""
 
+from dataclasses import is_dataclass
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +17,7 @@ def storable(text: str) -> str:
 def storable_json(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)
-    if isinstance(value, BaseModel):
+    if isinstance(value, BaseModel) or is_dataclass(value):
         return storable_json(vars(value))
     if isinstance(value, dict):
         return {storable_json(key): storable_json(item) for key, item in value.items()}

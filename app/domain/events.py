@@ -1,41 +1,61 @@
-"""What a turn's stream carries. The OpenAPI schema is built from these."""
+"""What a turn's stream carries: one class for each kind of event, tagged with its name on the wire."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NotRequired
+from functools import cache
+from typing import ClassVar, Literal, get_args
 from uuid import UUID
 
+from pydantic import TypeAdapter
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
+from app.domain.encoding import encode
 from app.domain.json_types import Json
-from app.domain.records import AttemptErrorCode, TurnErrorCode, TurnUsage
-
-ENDING = frozenset({"ai_answer_end", "turn_cancelled", "error"})
-# The events after which a turn waits or is over.
-RESTING = ENDING | {"approval_required"}
+from app.domain.records import AttemptErrorCode, StoredEvent, TurnErrorCode, TurnUsage
 
 
-class TurnStarted(TypedDict):
+@dataclass
+class TurnStarted:
+    tag: ClassVar[Literal["turn_started"]] = "turn_started"
+
     turn_id: UUID
     conversation_id: UUID
 
 
-class MessageDelta(TypedDict):
+@dataclass
+class MessageDelta:
     """Text as it arrives: one of the two keys."""
 
-    content: NotRequired[str]
-    reasoning: NotRequired[str]
+    tag: ClassVar[Literal["ai_message_delta"]] = "ai_message_delta"
+
+    content: str | SkipJsonSchema[None] = None
+    reasoning: str | SkipJsonSchema[None] = None
 
 
-class StepRestarted(TypedDict):
+@dataclass
+class StepRestarted:
     """The deltas of the current step are void."""
 
+    tag: ClassVar[Literal["step_restarted"]] = "step_restarted"
 
-class WholeMessage(TypedDict):
+
+@dataclass
+class WholeMessage:
+    """A step's text that is not the turn's answer."""
+
+    tag: ClassVar[Literal["ai_message"]] = "ai_message"
+
     content: str | None
     reasoning: str | None
 
 
-class CallStarted(TypedDict):
+@dataclass
+class CallStarted:
+    """The model has proposed a call. It has not run yet."""
+
+    tag: ClassVar[Literal["start_tool_calling"]] = "start_tool_calling"
+
     id: str
     tool_name: str
     params: Json
@@ -50,7 +70,10 @@ class CallResult(TypedDict):
     params: Json
 
 
-class CallFinished(TypedDict):
+@dataclass
+class CallFinished:
+    tag: ClassVar[Literal["tool_calling_result"]] = "tool_calling_result"
+
     tool_call_id: str
     attempt_id: UUID
     name: str
@@ -60,11 +83,14 @@ class CallFinished(TypedDict):
     result: CallResult
 
 
-class CallDecided(TypedDict):
+@dataclass
+class CallDecided:
+    tag: ClassVar[Literal["tool_decided"]] = "tool_decided"
+
     tool_call_id: str
     approved: bool
     decided_by: str
-    feedback: NotRequired[str]
+    feedback: str | SkipJsonSchema[None] = None
 
 
 class StepUsage(TypedDict):
@@ -82,7 +108,10 @@ class TokenMetadata(TypedDict):
     max_output_tokens: int
 
 
-class TokenCount(TypedDict):
+@dataclass
+class TokenCount:
+    tag: ClassVar[Literal["token_count"]] = "token_count"
+
     metadata: TokenMetadata
 
 
@@ -91,23 +120,35 @@ class CompactionMetadata(TypedDict):
     compacted_tokens: int
 
 
-class HistoryCompacted(TypedDict):
+@dataclass
+class HistoryCompacted:
+    tag: ClassVar[Literal["conversation_history_compacted"]] = "conversation_history_compacted"
+
     metadata: CompactionMetadata
 
 
-class PendingCall(TypedDict):
+@dataclass
+class PendingCall:
     tool_call_id: str
     tool_name: str
     params: Json
 
 
+@dataclass
 class PendingApproval(PendingCall):
     description: str
     reason: str | None
     expires_at: datetime | None
 
 
-class ApprovalRequired(TurnStarted):
+@dataclass
+class ApprovalRequired:
+    """The turn has paused, for a person or for its client's tools."""
+
+    tag: ClassVar[Literal["approval_required"]] = "approval_required"
+
+    turn_id: UUID
+    conversation_id: UUID
     requires_approval: Literal[True]
     pending_approvals: list[PendingApproval]
     pending_client_calls: list[PendingCall]
@@ -121,35 +162,68 @@ class AnswerMetadata(TypedDict):
     runbooks: list[str]
 
 
-class AnswerEnd(TurnStarted):
+@dataclass
+class AnswerEnd:
+    tag: ClassVar[Literal["ai_answer_end"]] = "ai_answer_end"
+
+    turn_id: UUID
+    conversation_id: UUID
     analysis: str
     sections: dict[str, str | None] | None
     metadata: AnswerMetadata
 
 
-class TurnCancelled(TypedDict):
+@dataclass
+class TurnCancelled:
+    tag: ClassVar[Literal["turn_cancelled"]] = "turn_cancelled"
+
     turn_id: UUID
     reason: str
 
 
-class TurnFailed(TypedDict):
+@dataclass
+class TurnFailed:
+    tag: ClassVar[Literal["error"]] = "error"
+
     turn_id: UUID
     code: TurnErrorCode
     msg: str
 
 
-SHAPES: dict[str, type] = {
-    "turn_started": TurnStarted,
-    "ai_message_delta": MessageDelta,
-    "step_restarted": StepRestarted,
-    "ai_message": WholeMessage,
-    "start_tool_calling": CallStarted,
-    "tool_calling_result": CallFinished,
-    "tool_decided": CallDecided,
-    "token_count": TokenCount,
-    "conversation_history_compacted": HistoryCompacted,
-    "approval_required": ApprovalRequired,
-    "ai_answer_end": AnswerEnd,
-    "turn_cancelled": TurnCancelled,
-    "error": TurnFailed,
-}
+Ending = AnswerEnd | TurnCancelled | TurnFailed
+# The events after which a turn waits or is over.
+Resting = ApprovalRequired | Ending
+Event = (
+    TurnStarted
+    | MessageDelta
+    | StepRestarted
+    | WholeMessage
+    | CallStarted
+    | CallFinished
+    | CallDecided
+    | TokenCount
+    | HistoryCompacted
+    | Resting
+)
+
+BY_TAG: dict[str, type[Event]] = {kind.tag: kind for kind in get_args(Event)}
+ENDING_TAGS = frozenset(kind.tag for kind in get_args(Ending))
+RESTING_TAGS = frozenset(kind.tag for kind in get_args(Resting))
+
+
+def stored(event: Event, number: int) -> StoredEvent:
+    data = vars(event)
+    if isinstance(event, MessageDelta | CallDecided):
+        # Their optional keys are left out, not null.
+        data = {key: value for key, value in data.items() if value is not None}
+    return StoredEvent(number, event.tag, encode(data))
+
+
+def parse(event: StoredEvent) -> Event:
+    """Stored events are never rewritten, so a field that is added to a class needs a default."""
+    return _adapter(event.name).validate_json(event.data)
+
+
+@cache
+def _adapter(tag: str) -> TypeAdapter[Event]:
+    return TypeAdapter(BY_TAG[tag])

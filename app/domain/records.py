@@ -205,8 +205,24 @@ class RememberedApproval(BaseModel):
     created_at: datetime
 
 
-class Event(NamedTuple):
+class StoredEvent(NamedTuple):
+    """An event as it is kept and streamed. `events.parse` gives its typed form."""
+
     id: int
     name: str
     # JSON text, sent on as it is.
     data: str
+
+
+def call_id(attempt_id: UUID) -> str:
+    """The `tool_call_id` by which the model and clients know an attempt."""
+    return f"call_{attempt_id.hex}"
+
+
+def attempt_id(tool_call_id: str) -> UUID:
+    """An id that Inquest did not make gives the nil UUID, which no attempt has."""
+    try:
+        found = UUID(tool_call_id.removeprefix("call_"))
+    except ValueError:
+        return UUID(int=0)
+    return found if call_id(found) == tool_call_id else UUID(int=0)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.domain.callers import Caller
 from app.domain.errors import AlreadyDecided, NotPending, StartupError
@@ -18,13 +19,13 @@ from app.evaluation.incident import Incident, Scene
 from app.evaluation.scoring import SECTIONS, Result, Score, score
 from app.evaluation.systems.lab import Lab
 from app.evaluation.systems.postgres import MIGRATED
-from app.investigations.briefing import open_briefing
 from app.investigations.issues import Issue, plan_investigation
-from app.store import attempts
+from app.server.background import open_background
+from app.server.snapshots import open_snapshot
 from app.store.database import connect
-from app.toolsets.registry import open_toolsets
+from app.tools.tool import Toolset
 from app.turns.deciding import Answers, Decision
-from app.turns.facade import Turns, open_turns
+from app.turns.facade import Turns
 from app.turns.following import Cursor
 
 _EVALUATOR = Caller("eval", "default", frozenset({"admin"}))
@@ -78,16 +79,18 @@ def investigate(lab: Lab, trial: Trial, incident: Incident, scene: Scene) -> Sco
 
 @asynccontextmanager
 async def _open_loop(dsn: str, config: Config, scene: Scene) -> AsyncIterator[Turns]:
-    async with AsyncExitStack() as stack:
-        database = await connect(dsn, config.database.pool_size)
-        stack.push_async_callback(database.close)
-        briefing = await stack.enter_async_context(open_briefing(config))
-        opened = await stack.enter_async_context(open_toolsets(config))
+    def confined(opened: list[Toolset]) -> list[Toolset]:
         if broken := next((toolset for toolset in opened if toolset.unavailable), None):
             raise StartupError(f"The toolset {broken.name} is unavailable: {broken.unavailable}")
         toolsets = [ConfinedShell(toolset) if toolset.name == "shell" else toolset for toolset in opened]
-        toolsets += [scene.controls] if scene.controls else []
-        yield await stack.enter_async_context(open_turns(config, database, toolsets, briefing))
+        return [*toolsets, scene.controls] if scene.controls else toolsets
+
+    async with AsyncExitStack() as stack:
+        database = await connect(dsn, config.database.pool_size)
+        stack.push_async_callback(database.close)
+        snapshot = await stack.enter_async_context(open_snapshot(config, database, KeptOpen(), confined))
+        background = await stack.enter_async_context(open_background(database, snapshot))
+        yield Turns(background.runtime)
 
 
 async def _take_turn(dsn: str, trial: Trial, incident: Incident, scene: Scene) -> tuple[Turn, list[Attempt], float]:
@@ -103,7 +106,7 @@ async def _take_turn(dsn: str, trial: Trial, incident: Incident, scene: Scene) -
             # Ends a turn that is past its time or interrupted, and leaves one that has ended as it is.
             state = await turns.cancel(_EVALUATOR, cursor.state.turn.id)
             await attending
-        return state.turn, await attempts.of_turn(turns.runtime.database, state.turn.id), time.monotonic() - began
+        return state.turn, await turns.journal.of_turn(_EVALUATOR, state.turn.id), time.monotonic() - began
 
 
 async def _attend(turns: Turns, cursor: Cursor) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import ClassVar
 from uuid import UUID
@@ -15,6 +15,7 @@ from app.domain.records import TurnOptions
 from app.intake.alertmanager import Alert, Notification
 from app.investigations.issues import plan_investigation
 from app.store import alert_slots
+from app.store.database import Database
 from app.turns.facade import Turns
 
 log = logging.getLogger(__name__)
@@ -29,13 +30,26 @@ class AlertStorm(Unavailable):
     headers: ClassVar[dict[str, str]] = {"Retry-After": "30"}
 
 
-class Intake:
-    def __init__(self, turns: Turns, caller: Caller) -> None:
+@dataclass(frozen=True)
+class AlertIntake:
+    """Starts the investigations that Alertmanager's notifications call for."""
+
+    turns: Turns
+    database: Database
+
+    async def take(self, caller: Caller, notification: Notification) -> list[UUID]:
         caller.require("ask", "Posting alerts")
+        return await _Delivery(self.turns, self.database, caller).take(notification)
+
+
+class _Delivery:
+    """The handling of one notification, as its sender and under one config."""
+
+    def __init__(self, turns: Turns, database: Database, caller: Caller) -> None:
         self._turns = turns
         self._caller = caller
-        self._config = turns.runtime.config
-        self._scope = (turns.runtime.database, caller.tenant, caller.name)
+        self._config = turns.config
+        self._scope = (database, caller.tenant, caller.name)
 
     async def take(self, notification: Notification) -> list[UUID]:
         """Gives the turn of each firing alert, or raises once it has taken all that it can."""

@@ -1,8 +1,7 @@
 """What the loop is told about investigating: the prompt, the runbooks, and how to read an answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.config.root import Config
@@ -15,6 +14,8 @@ from app.tools.tool import Toolset
 
 @dataclass(frozen=True)
 class Briefing:
+    """Writes the system prompt and reads an answer's sections. `toolsets` has `fetch_runbook`, if any exist."""
+
     toolsets: list[Toolset]
     standing_instructions: str
 
@@ -25,7 +26,6 @@ class Briefing:
         return read_sections(answer, titles)
 
 
-@asynccontextmanager
-async def open_briefing(config: Config) -> AsyncIterator[Briefing]:
+async def load_briefing(config: Config) -> Briefing:
     runbooks = await asyncio.to_thread(load_runbooks, config.skills) if config.skills else None
-    yield Briefing([Runbooks(runbooks)] if runbooks else [], config.investigations.instructions)
+    return Briefing([Runbooks(runbooks)] if runbooks else [], config.investigations.instructions)

@@ -32,9 +32,12 @@ def system_prompt(toolsets: Sequence[Toolset], standing: str, instructions: str 
     parts = [METHOD]
     if standing := standing.strip():
         parts.append(f"# The operator's instructions\n{standing}")
+    # Instances of one toolset often have the same guidance, which is then given once.
+    names_by_guidance: dict[str, list[str]] = {}
     for toolset in toolsets:
         if guidance := toolset.instructions.strip():
-            parts.append(f"# Tools: {toolset.name}\n{guidance}")
+            names_by_guidance.setdefault(guidance, []).append(toolset.name)
+    parts += [f"# Tools: {', '.join(names)}\n{guidance}" for guidance, names in names_by_guidance.items()]
     if instructions and (instructions := instructions.strip()):
         parts.append(f"# For this request\n{instructions}")
     return "\n\n".join(parts)

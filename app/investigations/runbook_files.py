@@ -1,6 +1,5 @@
-"""Markdown runbooks and skills, read once at start-up."""
+"""Markdown runbooks and skills, read whenever the config is loaded."""
 
-import glob
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import yaml
 from frontmatter.default_handlers import YAMLHandler
 from markdown_it import MarkdownIt
 
+from app.config.named_files import files_under
 from app.domain.errors import StartupError
 from app.redaction.capping import JOURNAL_CHARS
 
@@ -53,9 +53,7 @@ def _runbooks_at(root: Path) -> Iterator[Runbook]:
     if not root.is_dir():
         yield _read(root, root.parent.name if _is_skill(root) else root.stem)
         return
-    # Unlike Path.glob, this follows links and skips hidden folders, as a mounted ConfigMap needs.
-    found = (root / name for name in sorted(glob.iglob("**", root_dir=root, recursive=True)))
-    files = [path for path in found if path.suffix.lower() in _SUFFIXES and not path.is_dir()]
+    files = [path for path in files_under(root) if path.suffix.lower() in _SUFFIXES]
     if not files:
         raise StartupError(f"skills: {root} holds no Markdown file")
     skills = {path.parent: _read(path, path.parent.name) for path in files if _is_skill(path)}

@@ -2,22 +2,26 @@
 
 import logging
 import random
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import aiohttp
 import orjson
-from pgqueuer import Job
-from pgqueuer.domain.errors import RetryRequested
 from standardwebhooks import Webhook
 
+from app.config.root import Config
 from app.config.webhooks import WebhookConfig
+from app.domain import events
+from app.domain.jobs import Job, RetryLater
 from app.domain.json_types import Json
 from app.notifications.slack import slack_message
 from app.redaction.hygiene import shorten
+from app.store.commit.parts import NewJob
 from app.telemetry import logs, metrics
+from app.turns.engine.state import TurnState
+from app.turns.views import view
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,15 @@ _ASK_CHARS = 2_000
 _BACKOFF_FACTOR = 3
 _LONGEST_WAIT_SECONDS = 3_600
 _GONE = 410
+
+
+def webhook_jobs(config: Config, state: TurnState) -> Iterator[NewJob]:
+    """The subscriber: a job for each webhook that wants the event at which the turn has come to rest."""
+    if config.webhooks and state.events and isinstance(state.events[-1], events.Resting):
+        event = events.stored(state.events[-1], state.turn.last_event_id)
+        turn = view(state).model_dump(mode="json") | {"tenant": state.turn.tenant}
+        for payload in deliveries(config.webhooks, event.name, event.id, orjson.loads(event.data), turn):
+            yield NewJob("webhook", payload.decode())
 
 
 def deliveries(
@@ -58,23 +71,23 @@ class _Failure(NamedTuple):
 
 
 class Sender:
-    def __init__(self, webhooks: Sequence[WebhookConfig], session: aiohttp.ClientSession) -> None:
-        self._webhooks = {webhook.name: webhook for webhook in webhooks}
+    """Posts queued messages, each to its webhook as the config has it at that moment."""
+
+    def __init__(self, webhooks: Callable[[], Sequence[WebhookConfig]], session: aiohttp.ClientSession) -> None:
+        self._webhooks = webhooks
         self._session = session
-        for name in self._webhooks:
-            # At zero from the start, so that an alert on its increase sees the first one.
-            metrics.WEBHOOK_ATTEMPTS.labels(name, "abandoned")
 
     async def deliver(self, job: Job) -> None:
-        """One attempt. Raises `RetryRequested` for the queue to make another."""
-        delivery = orjson.loads(job.payload or b"")
+        """One attempt. Raises `RetryLater` for the queue to make another."""
+        delivery = orjson.loads(job.payload)
         with logs.about(turn_id=delivery["turn_id"]):
-            if (webhook := self._webhooks.get(delivery["webhook"])) is None:
+            webhook = next((webhook for webhook in self._webhooks() if webhook.name == delivery["webhook"]), None)
+            if webhook is None:
                 log.warning("Dropped a message for the webhook %s, which is no longer configured", delivery["webhook"])
                 return
             message_id = f"msg_{delivery['turn_id']}_{delivery['event_id']}"
             if failure := await self._post(webhook, message_id, orjson.dumps(delivery["body"])):
-                _retry_or_give_up(webhook, failure, job.attempts + 1)
+                _retry_or_give_up(webhook, failure, job.retries + 1)
             else:
                 metrics.WEBHOOK_ATTEMPTS.labels(webhook.name, "delivered").inc()
 
@@ -116,11 +129,17 @@ def _retry_or_give_up(webhook: WebhookConfig, failure: _Failure, attempts: int) 
     wait = min(max(backoff, failure.retry_after), _LONGEST_WAIT_SECONDS)
     metrics.WEBHOOK_ATTEMPTS.labels(webhook.name, "retried").inc()
     log.warning("The webhook %s failed (%s); trying again in %.0f s", webhook.name, failure.cause, wait)
-    raise RetryRequested(timedelta(seconds=wait), failure.cause)
+    raise RetryLater(wait, failure.cause)
+
+
+def start_counting(webhooks: Sequence[WebhookConfig]) -> None:
+    """Puts each counter at zero, so that an alert on its increase sees the first message that is given up."""
+    for webhook in webhooks:
+        metrics.WEBHOOK_ATTEMPTS.labels(webhook.name, "abandoned")
 
 
 @asynccontextmanager
-async def open_sender(webhooks: Sequence[WebhookConfig]) -> AsyncIterator[Sender]:
+async def open_sender(webhooks: Callable[[], Sequence[WebhookConfig]]) -> AsyncIterator[Sender]:
     # A limit for each host and none overall, so that a receiver that hangs holds up no other.
     connector = aiohttp.TCPConnector(limit=0, limit_per_host=20)
     async with aiohttp.ClientSession(

@@ -1,6 +1,5 @@
 """Puts the service together."""
 
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -10,21 +9,22 @@ from fastapi import FastAPI
 
 from app.api import health
 from app.api.adapters import holmes
-from app.api.auth.authenticator import open_authenticator
 from app.api.auth.guards import install_guards
 from app.api.body_limit import BodyLimit
 from app.api.problems import install_problems
 from app.api.v1 import approvals, conversations, discovery, investigations, journal, turns
+from app.config.kept_open import KeptOpen
 from app.config.root import Config
+from app.config.watching import ConfigSource
 from app.console import mount_console
-from app.investigations.briefing import open_briefing
+from app.intake.alerts import AlertIntake
+from app.server.background import Background, ReplicaRole, open_background
+from app.server.reloading import Reloader
+from app.server.snapshots import open_snapshot
 from app.store.database import connect
 from app.store.migrate import migrate
 from app.telemetry.tracing import open_tracing
-from app.toolsets.registry import config_notices, open_toolsets
-from app.turns.facade import ReplicaRole, open_turns
-
-log = logging.getLogger(__name__)
+from app.turns.facade import Turns
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Deployment:
     listen_dsn: str | None = None
     role: ReplicaRole = "all"
     open_bind: bool = False
+    host: str = "127.0.0.1"
 
 
 def build_app(config: Config, deployment: Deployment) -> FastAPI:
@@ -57,24 +58,31 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
     return app
 
 
+@dataclass(frozen=True)
+class Service:
+    """A running process's parts, for whoever hands it requests and signals."""
+
+    app: FastAPI
+    background: Background
+    reloader: Reloader
+
+
 @asynccontextmanager
-async def open_app(config: Config, deployment: Deployment) -> AsyncIterator[FastAPI]:
+async def open_service(source: ConfigSource, config: Config, deployment: Deployment) -> AsyncIterator[Service]:
     """Migrates the database and starts the background work. Leaving the block drains it."""
-    app = build_app(config, deployment)
+    app, kept = build_app(config, deployment), KeptOpen()
     async with AsyncExitStack() as stack:
         stack.enter_context(open_tracing(config.telemetry))
         database = await connect(deployment.dsn, config.database.pool_size)
         stack.push_async_callback(database.close)
         await migrate(database)
-        app.state.authenticator = await stack.enter_async_context(open_authenticator(config.auth))
-        briefing = await stack.enter_async_context(open_briefing(config))
-        toolsets = [*await stack.enter_async_context(open_toolsets(config)), *briefing.toolsets]
-        for notice in config_notices(config):
-            log.warning("%s", notice)
-        for toolset in toolsets:
-            if toolset.unavailable:
-                log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)
-        app.state.turns = await stack.enter_async_context(
-            open_turns(config, database, toolsets, briefing, role=deployment.role, listen_dsn=deployment.listen_dsn)
+        reloader = Reloader(source, lambda config: open_snapshot(config, database, kept))
+        stack.push_async_callback(reloader.close)
+        background = await stack.enter_async_context(
+            open_background(database, await reloader.open(config), deployment.role, deployment.listen_dsn)
         )
-        yield app
+        background.keep_running(reloader.watch(background.runtime))
+        app.state.turns = Turns(background.runtime)
+        app.state.alert_intake = AlertIntake(app.state.turns, database)
+        app.state.is_healthy = background.is_healthy
+        yield Service(app, background, reloader)

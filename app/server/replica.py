@@ -12,11 +12,12 @@ from types import FrameType
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.config.loading import load_config
+from app.api.auth.guards import check_bind
 from app.config.root import Config
+from app.config.watching import ConfigSource
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
-from app.server.application import Deployment, open_app
+from app.server.application import Deployment, open_service
 from app.telemetry.logs import configure_logs
 
 # Nearly all that a turn allocates is freed by its reference count; the default of 700 walks it for nothing.
@@ -24,10 +25,11 @@ _ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 @cache
-def configure_process(config_path: Path | None) -> Config:
-    config = load_config(config_path)
+def configure_process(config_path: Path | None) -> tuple[ConfigSource, Config]:
+    source = ConfigSource(config_path)
+    config = source.read()
     configure_logs(config.telemetry, Redactor(config.secrets).hide)
-    return config
+    return source, config
 
 
 @dataclass
@@ -44,11 +46,16 @@ class Replica:
         await receive()
         async with AsyncExitStack() as stack:
             try:
-                app = await stack.enter_async_context(open_app(configure_process(self.config_path), self.deployment))
+                source, config = configure_process(self.config_path)
+                # Again, as a worker that replaces another reads the file as it is by now.
+                check_bind(config, self.deployment.host, self.deployment.open_bind)
+                service = await stack.enter_async_context(open_service(source, config, self.deployment))
             except StartupError as error:
                 return await send({"type": "lifespan.startup.failed", "message": str(error)})
-            self._app = app
-            _on_stop_signal(app.state.turns.drain)
+            self._app = service.app
+            _on_stop_signal(service.background.drain)
+            loop = asyncio.get_running_loop()
+            signal.signal(signal.SIGHUP, lambda *_: loop.call_soon_threadsafe(service.reloader.request))
             # What exists by now lives as long as the process, so the collector need not walk it again.
             gc.freeze()
             gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -1,18 +1,17 @@
 """Reads of the journal, and the two notes that may be added to an attempt after its turn has moved on."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel
 from sqlalchemy import ColumnElement, RowMapping, Select, case, func, select, update
 
 from app.domain.callers import Scope
 from app.domain.encoding import storable
-from app.domain.records import Attempt, AttemptStatus, Settlement
+from app.domain.queries import JournalFilter, Window
+from app.domain.records import Attempt, Settlement
 from app.store.database import Database
-from app.store.paging import Window, page, within
+from app.store.paging import page, within
 from app.store.tables import attempts
 
 _RECORD_CHARS = 300
@@ -28,31 +27,6 @@ def _with_results(order: ColumnElement[int]) -> Select[*tuple[Any, ...]]:
 
 
 _WITH_RESULTS = {False: _with_results(attempts.c.seq), True: _with_results(attempts.c.seq.desc())}
-
-
-class JournalFilter(BaseModel):
-    id: UUID | None = None
-    turn_id: UUID | None = None
-    conversation_id: UUID | None = None
-    tool_name: str | None = None
-    status: AttemptStatus | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    person: str | None = None
-    settled: bool | None = None
-
-
-def call_id(attempt_id: UUID) -> str:
-    return f"call_{attempt_id.hex}"
-
-
-def attempt_id(tool_call_id: str) -> UUID:
-    """An id that Inquest did not make gives the nil UUID, which no attempt has."""
-    try:
-        found = UUID(tool_call_id.removeprefix("call_"))
-    except ValueError:
-        return UUID(int=0)
-    return found if call_id(found) == tool_call_id else UUID(int=0)
 
 
 async def search(
@@ -80,14 +54,11 @@ async def find(database: Database, scope: Scope, wanted: JournalFilter) -> Attem
     return found[0] if found else None
 
 
-async def among(database: Database, turn_id: UUID, tool_call_ids: Sequence[str]) -> list[Attempt]:
-    query = select(attempts).filter_by(turn_id=turn_id).where(attempts.c.tool_call_id.in_(tool_call_ids))
+async def of_turn(database: Database, turn_id: UUID, tool_call_ids: Sequence[str] | None = None) -> list[Attempt]:
+    query = select(attempts).filter_by(turn_id=turn_id).order_by(attempts.c.seq)
+    if tool_call_ids is not None:
+        query = query.where(attempts.c.tool_call_id.in_(tool_call_ids))
     return [Attempt.model_validate(row) for row in await database.run(query)]
-
-
-async def of_turn(database: Database, turn_id: UUID) -> list[Attempt]:
-    rows = await database.run(select(attempts).filter_by(turn_id=turn_id).order_by(attempts.c.seq))
-    return [Attempt.model_validate(row) for row in rows]
 
 
 async def writes_of(database: Database, conversation_id: UUID) -> Sequence[RowMapping]:

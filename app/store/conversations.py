@@ -7,9 +7,10 @@ from sqlalchemy import RowMapping, delete, func, select, true
 
 from app.domain.callers import Scope
 from app.domain.json_types import Json
+from app.domain.queries import Window
 from app.domain.records import RememberedApproval
 from app.store.database import Database
-from app.store.paging import Window, page, within
+from app.store.paging import page, within
 from app.store.tables import conversations, messages, turns
 from app.store.tables import remembered_approvals as remembered
 

@@ -1,12 +1,12 @@
 """Keyset paging, so that a late page costs what the first does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, RowMapping, Select, Table
 
 from app.domain.callers import Scope
+from app.domain.queries import Window
 from app.store.database import Database
 
 
@@ -14,13 +14,6 @@ def within(scope: Scope, table: Table) -> ColumnElement[bool]:
     """The condition that holds a query to the rows of a scope."""
     of_tenant = table.c.tenant == scope.tenant
     return of_tenant if scope.requested_by is None else of_tenant & (table.c.requested_by == scope.requested_by)
-
-
-@dataclass(frozen=True)
-class Window:
-    limit: int = 100
-    cursor: int | None = None
-    descending: bool = False
 
 
 async def page(

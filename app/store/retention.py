@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from app.config.service import RetentionConfig
 from app.store.database import Database
+from app.store.jobs.statements import PRUNE_LOG
 
 _BATCH = 500
 _JOB_LOG_SECONDS = 600
@@ -30,9 +31,6 @@ _JOURNAL = f"""
         AND (status <> 'outcome_unknown' OR settlement IS NOT NULL)
         AND NOT EXISTS (SELECT FROM turns t WHERE t.id = a.turn_id AND t.finished_at IS NULL)
         LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)) RETURNING 1"""
-_JOB_LOG = f"""
-    DELETE FROM pgqueuer_log WHERE id = ANY(ARRAY(
-        SELECT id FROM pgqueuer_log WHERE created < $1 LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)) RETURNING 1"""
 
 
 def _ago(seconds: float) -> datetime:
@@ -51,7 +49,7 @@ class Retention:
         return max(1, min(60, *(seconds or 60 for seconds in self._config.model_dump().values())))
 
     async def sweep(self) -> None:
-        await self._until_done(_JOB_LOG, _ago(_JOB_LOG_SECONDS))
+        await self._until_done(PRUNE_LOG, _ago(_JOB_LOG_SECONDS))
         if self._config.conversations_seconds:
             while await self._delete_conversations(_ago(self._config.conversations_seconds)):
                 pass

@@ -7,7 +7,7 @@ from uuid import UUID
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from app.domain.records import Attempt, Event, Turn
+from app.domain.records import Attempt, StoredEvent, Turn
 from app.store.database import Database, Fetcher
 from app.store.tables import turns
 
@@ -80,14 +80,14 @@ async def of_conversation(database: Database, conversation_id: UUID, *, latest_o
     return [Turn.model_validate(row) for row in reversed(rows)]
 
 
-async def events_after(database: Database, turn_id: UUID, event_id: int) -> list[Event]:
+async def events_after(database: Database, turn_id: UUID, event_id: int) -> list[StoredEvent]:
     """A page that is bounded in count and, past its first event, in size."""
     query = f"""
         SELECT id, name, data FROM (
             SELECT *, sum(octet_length(data)) OVER (ORDER BY id) - octet_length(data) AS bytes_before
             FROM events WHERE turn_id = $1 AND id > $2 ORDER BY id LIMIT {_EVENT_PAGE}
         ) page WHERE bytes_before < {_EVENT_PAGE_BYTES} ORDER BY id"""
-    return [Event(*row) for row in await database.fetch(query, turn_id, event_id)]
+    return [StoredEvent(*row) for row in await database.fetch(query, turn_id, event_id)]
 
 
 async def count_queued(database: Database) -> int:
@@ -105,10 +105,3 @@ async def count_open(database: Database) -> dict[str, int]:
 async def expired_at(database: Database, moment: datetime, limit: int) -> list[UUID]:
     query = "SELECT id FROM turns WHERE expires_at <= $1 ORDER BY expires_at LIMIT $2"
     return [row["id"] for row in await database.fetch(query, moment, limit)]
-
-
-async def jobs_not_in_queue(database: Database) -> list[str]:
-    query = """
-        SELECT job FROM turns WHERE job IS NOT NULL
-        AND NOT EXISTS (SELECT FROM pgqueuer WHERE payload = convert_to(job, 'UTF8'))"""
-    return [row["job"] for row in await database.fetch(query)]

@@ -53,15 +53,24 @@ def configure_logs(config: TelemetryConfig, hide: Callable[[str], str]) -> None:
     logging.raiseExceptions = False
 
 
+def hide_with(hide: Callable[[str], str]) -> None:
+    """Replaces the function that `configure_logs` was given."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler.formatter, Formatter):
+            handler.formatter.hide = hide
+
+
 def _to_root_only(record: logging.LogRecord) -> bool:
     logging.getLogger().handle(record)
     return False
 
 
 class Formatter(logging.Formatter):
+    """Writes a record as text or JSON, without secrets and without what a library quotes of its traffic."""
+
     def __init__(self, hide: Callable[[str], str], *, as_json: bool, capture_content: bool) -> None:
         super().__init__()
-        self._hide = hide
+        self.hide = hide
         self._as_json = as_json
         self._capture_content = capture_content
 
@@ -79,7 +88,7 @@ class Formatter(logging.Formatter):
         return "\n    ".join(line if line.isprintable() else repr(line)[1:-1] for line in text.split("\n"))
 
     def _safe(self, text: str) -> str:
-        return self._hide(text).encode(errors="replace").decode()
+        return self.hide(text).encode(errors="replace").decode()
 
     def _message(self, record: logging.LogRecord) -> str:
         library = record.name.partition(".")[0].partition(" ")[0].lower()

@@ -45,6 +45,7 @@ APPROVAL_SECONDS = _histogram(
     "approval_wait_seconds", "From a call's proposal to its answer.", _WAIT_SECONDS, "outcome"
 )
 WEBHOOK_ATTEMPTS = _counter("webhook_attempts", "Attempts to deliver a webhook's message.", "webhook", "outcome")
+CONFIG_RELOADS = _counter("config_reloads", "Times that a process loaded its config again.", "outcome")
 
 
 class _Backlog(Collector):

@@ -3,7 +3,7 @@
 import asyncio
 import difflib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -15,9 +15,9 @@ from app.domain.json_schemas import faults
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, AttemptErrorCode, Effect
 from app.tools.arguments import holds_unstorable_text, shape_fault
-from app.tools.catalogue import Entry
+from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
 from app.tools.policy import ToolLists, first_rule, named_by
-from app.tools.tool import InvalidArguments, Preview, Tool
+from app.tools.tool import InvalidArguments, Preview, Tool, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Verdict:
 class Admission:
     """The tools and the policy of one turn."""
 
-    entries: Mapping[str, Entry]
+    entries: Entries
     rules: Sequence[Rule]
     lists: ToolLists
     preapproved: Sequence[str] = ()
@@ -62,19 +62,31 @@ class Admission:
 
     @cached_property
     def offered(self) -> list[Entry]:
-        """The tools that the model is shown."""
-        return [entry for entry in self.entries.values() if not self._refuser(entry) and not self._banned(entry.tool)]
+        """The tools that the model is shown, each name once."""
+        return [as_one(entries) for entries in self._usable.values()]
+
+    @cached_property
+    def offered_toolsets(self) -> list[Toolset]:
+        owners = (entry.toolset for entries in self._usable.values() for entry in entries if entry.toolset)
+        return list({id(toolset): toolset for toolset in owners}.values())
+
+    def entry_for(self, name: str, arguments: Json | None) -> Entry | None:
+        instance = (arguments or {}).get(INSTANCE)
+        entries = self.entries.get(name, ())
+        return next((entry for entry in entries if not entry.tool.instance_of or entry.tool.toolset == instance), None)
 
     async def check(
         self, name: str, arguments: Json | None, *, truncated: bool = False, unknown_calls: int = 0
     ) -> Checked | Refusal:
         """Everything that comes before the repeat guard and approval."""
-        entry = self.entries.get(name)
-        if entry is None:
+        if name not in self.entries:
             return Refusal("tool_not_found", self._no_such_tool(name, unknown_calls + 1))
         if truncated:
             message = "The arguments were cut off by the output limit, so nothing ran. Make a shorter call."
             return Refusal("arguments_truncated", message)
+        entry = self.entry_for(name, arguments)
+        if entry is None:
+            return self._no_such_instance(name)
         if arguments is None:
             return _invalid(entry.tool, "they must be one valid JSON object of modest size, with no key twice")
         if fault := _argument_fault(entry, arguments):
@@ -112,6 +124,15 @@ class Admission:
             return Verdict("run", f"The rule {allowing} allows it.")
         return Verdict("ask", preview.effect_reason or f"{tool.name} may change something.")
 
+    @cached_property
+    def _usable(self) -> Entries:
+        """The entries that no tool list keeps out, and that the rules do not deny altogether."""
+        return {
+            name: usable
+            for name, entries in self.entries.items()
+            if (usable := [entry for entry in entries if not self._refuser(entry) and not self._banned(entry.tool)])
+        }
+
     def _rule(self, action: Action, tool: Tool, preview: Preview, arguments: Json) -> str | None:
         # Leaving an argument to its default must not be a way past a rule about it.
         return first_rule(self.rules, action, tool, preview.effect, tool.defaults | arguments)
@@ -134,6 +155,12 @@ class Admission:
             return None
         message = f"The policy rule {rule} forbids this call. Nothing ran. Do not try to get around it."
         return Refusal("tool_not_allowed", message, f"rule:{rule}", preview)
+
+    def _no_such_instance(self, name: str) -> Refusal:
+        if not (usable := self._usable.get(name)):
+            return Refusal("tool_not_allowed", f"{name} is not allowed in this turn. Nothing ran.")
+        instances = ", ".join(entry.tool.toolset for entry in usable)
+        return _invalid(usable[0].tool, f"they must be a JSON object whose `{INSTANCE}` is one of {instances}")
 
     def _no_such_tool(self, name: str, calls: int) -> str:
         names = [entry.tool.name for entry in self.offered]

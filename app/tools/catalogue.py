@@ -1,16 +1,21 @@
 """The tools of one moment, by name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from app.domain.json_schemas import Validator, compile_schema
 from app.domain.json_types import Json
 from app.tools.tool import Tool, Toolset
 
+# The argument that chooses among several instances of a built-in toolset.
+INSTANCE = "instance"
+
 
 @dataclass(frozen=True)
 class Entry:
+    """A tool, with the toolset that runs it."""
+
     tool: Tool
     # None for a tool that the client runs.
     toolset: Toolset | None
@@ -27,19 +32,56 @@ class Entry:
         return {"type": "function", "function": function}
 
 
+# By the tool's name. A name has several entries only where instances of one toolset share it.
+Entries = Mapping[str, Sequence[Entry]]
+
+
 class Catalogue:
+    """The toolsets that a turn can draw on."""
+
     def __init__(self, toolsets: Sequence[Toolset]) -> None:
         self.toolsets = toolsets
         self._entries: dict[Tool, Entry] = {}
-        self._by_name: dict[str, Entry] = {}
+        self._by_name: dict[str, list[Entry]] = {}
 
-    def current(self) -> dict[str, Entry]:
+    def current(self) -> Entries:
         """The same object until a toolset's list changes. Entries, with their validators, last as their tools do."""
         listed = {tool: toolset for toolset in self.toolsets for tool in toolset.tools()}
         if listed.keys() != self._entries.keys():
             self._entries = {tool: self._entries.get(tool) or Entry(tool, owner) for tool, owner in listed.items()}
-            self._by_name = {tool.name: entry for tool, entry in self._entries.items()}
+            self._by_name = {}
+            for tool, entry in self._entries.items():
+                self._by_name.setdefault(tool.name, []).append(entry)
         return self._by_name
+
+
+class Toolsets:
+    """Where a turn gets its tools. The config's are the same for every tenant and caller."""
+
+    def __init__(self, configured: Sequence[Toolset]) -> None:
+        self._configured = Catalogue(configured)
+
+    async def for_turn(self, tenant: str, caller: str) -> Catalogue:
+        return self._configured
+
+
+def with_instances(tool: Tool, names: Sequence[str]) -> Tool:
+    """The tool with a required `instance`, which is one of `names`."""
+    schema = tool.input_schema
+    choice = {"type": "string", "enum": list(names), "description": "Which of the configured systems to use"}
+    properties = {INSTANCE: choice} | {name: part for name, part in schema["properties"].items() if name != INSTANCE}
+    required = list(dict.fromkeys([INSTANCE, *schema["required"]]))
+    return replace(tool, input_schema=schema | {"properties": properties, "required": required})
+
+
+def as_one(entries: Sequence[Entry]) -> Entry:
+    """How the entries of one name are offered. A call is checked against its instance's own entry, never this one."""
+    first = entries[0]
+    if first.tool.instance_of is None:
+        return first
+    tool = with_instances(first.tool, [entry.tool.toolset for entry in entries])
+    tags = tuple(tag for tag in tool.tags if all(tag in entry.tool.tags for entry in entries))
+    return Entry(replace(tool, toolset=first.tool.instance_of, tags=tags), first.toolset)
 
 
 def client_entry(definition: Json) -> Entry:

@@ -31,6 +31,8 @@ class Tool:
     aliases: tuple[str, ...] = ()
     # Whatever else decides what a call does: a template, a server's address. It holds no secret.
     definition: str = ""
+    # The type of its toolset, if the config has several of that type. The argument `instance` then chooses one.
+    instance_of: str | None = None
 
     @cached_property
     def defaults(self) -> Json:

@@ -2,17 +2,20 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 
 from app.config.builtin import BuiltinConfig
+from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolsetConfig
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
-from app.tools.tool import Toolset
+from app.tools.tool import Tool, Toolset
 from app.toolsets.builtin import open_builtin
+from app.toolsets.builtin.instance import Instance
 from app.toolsets.declared.building import build_toolset
 from app.toolsets.declared.prerequisites import unmet_prerequisite
 from app.toolsets.declared.toolset import DeclaredToolset, UnavailableToolset
@@ -23,7 +26,7 @@ from app.toolsets.supplies import Supplies
 
 
 @asynccontextmanager
-async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
+async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIterator[list[Toolset]]:
     """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError."""
     redactor = Redactor(config.secrets)
     hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
@@ -32,18 +35,20 @@ async def open_toolsets(config: Config) -> AsyncIterator[list[Toolset]]:
         own = config.own_toolsets
         faults = await asyncio.gather(*(unmet_prerequisite(toolset, supplies) for toolset in own.values()))
         unmet = dict(zip(own, faults, strict=True))
+        types = Counter(e.type for e in config.toolsets.values() if isinstance(e, BuiltinConfig) and e.enabled)
         toolsets: list[Toolset] = []
         for name, entry in config.toolsets.items():
             if not entry.enabled:
                 continue
             if isinstance(entry, BuiltinConfig):
-                toolsets.append(await stack.enter_async_context(open_builtin(name, entry)))
+                builtin = await stack.enter_async_context(open_builtin(entry.type, entry))
+                toolsets.append(Instance(name, builtin, is_one_of_several=types[entry.type] > 1))
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
                 toolsets.append(await asyncio.to_thread(build_toolset, name, entry, supplies))
         _refuse_shared_names(toolsets)
-        toolsets += await _open_mcp_servers(config, toolsets, redactor, stack)
+        toolsets += await _open_mcp_servers(config, toolsets, redactor, kept or KeptOpen(), stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
 
 
@@ -58,14 +63,15 @@ def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:
 
 def _refuse_shared_names(toolsets: Iterable[Toolset]) -> None:
     """The built-in toolsets' tools are known only now."""
-    owners: dict[str, str] = {}
+    firsts: dict[str, Tool] = {}
     for tool in (tool for toolset in toolsets for tool in toolset.tools()):
-        if owners.setdefault(tool.name, tool.toolset) != tool.toolset:
-            raise StartupError(f"toolsets.{tool.toolset}: {owners[tool.name]} already has a tool named {tool.name}")
+        first = firsts.setdefault(tool.name, tool)
+        if first is not tool and not (tool.instance_of and tool.instance_of == first.instance_of):
+            raise StartupError(f"toolsets.{tool.toolset}: {first.toolset} already has a tool named {tool.name}")
 
 
 async def _open_mcp_servers(
-    config: Config, others: Iterable[Toolset], redactor: Redactor, stack: AsyncExitStack
+    config: Config, others: Iterable[Toolset], redactor: Redactor, kept: KeptOpen, stack: AsyncExitStack
 ) -> list[Toolset]:
     servers = {name: server for name, server in config.mcp_servers.items() if server.enabled}
     if not servers:
@@ -77,7 +83,7 @@ async def _open_mcp_servers(
         *(tool.name for toolset in config.own_toolsets.values() for tool in toolset.tools),
     }
     opening: list[Awaitable[Toolset]] = [
-        stack.enter_async_context(module.open_mcp_server(server, Naming(name, len(servers) > 1, taken), redactor))
+        stack.enter_async_context(module.open_mcp_server(server, Naming(name, len(servers) > 1, taken), redactor, kept))
         for name, server in servers.items()
     ]
     # All are waited for even if one raises, so that the stack holds, and closes, every one that opened.

@@ -5,8 +5,8 @@ import concurrent.futures
 import contextvars
 import hashlib
 import importlib
-import importlib.util
 import inspect
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -36,14 +36,15 @@ def load_function(name: FunctionName) -> AnyFunction:
 
 
 def _from_file(path: Path) -> ModuleType:
-    """Once per file, so that its tools and hooks share its state."""
-    name = f"inquest_config_{path.stem}_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]}"
+    """Once for each content of a file: its tools and hooks share its state, until a reload finds an edit."""
+    source = path.read_bytes()
+    name = f"inquest_config_{path.stem}_{hashlib.sha256(os.fsencode(os.path.abspath(path)) + source).hexdigest()[:12]}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            # Not through the import system, whose cached bytecode misses an edit within the same second.
+            exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

@@ -12,12 +12,14 @@ from app.domain.errors import AlreadyDecided, Forbidden, InvalidRequest, NotPend
 from app.domain.json_types import Json
 from app.domain.records import Attempt
 from app.store import attempts
-from app.tools.admission import Checked, Refusal
+from app.store.commit.parts import NewRememberedApproval
+from app.tools.admission import Refusal
 from app.tools.arguments import call_digest, holds_unstorable_text
 from app.turns.engine import results, transitions
 from app.turns.engine.call_routing import CallRouter, remembered_digest
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
+from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
 from app.turns.reading import visible_turn
@@ -55,7 +57,8 @@ async def decide(runtime: Runtime, caller: Caller, turn_id: UUID, answers: Answe
             await expire_if_overdue(runtime, turn_id)
             continue
         before = state.turn.last_event_id
-        await _Deciding(runtime, caller, state).apply(answers)
+        with runtime.snapshot.in_use() as snapshot:
+            await _Deciding(runtime, snapshot, caller, state).apply(answers)
         if not state.changed:
             return Cursor.from_now(state)
         if await commit(runtime, state):
@@ -69,15 +72,16 @@ def _authorise(runtime: Runtime, caller: Caller, state: TurnState, answers: Answ
     if answers.results:
         caller.require_own(requested_by, "Posting results to this turn")
     approves_own = caller.name == requested_by and any(decision.approved for decision in answers.decisions)
-    if approves_own and not runtime.config.approvals.allow_self_approval:
+    if approves_own and not runtime.snapshot.config.approvals.allow_self_approval:
         raise Forbidden("A second person must approve the calls of your own turn")
 
 
 class _Deciding:
     """Changes only the state in memory, which is dropped if any part of the request is refused."""
 
-    def __init__(self, runtime: Runtime, caller: Caller, state: TurnState) -> None:
+    def __init__(self, runtime: Runtime, snapshot: Snapshot, caller: Caller, state: TurnState) -> None:
         self._runtime = runtime
+        self._snapshot = snapshot
         self._caller = caller
         self._state = state
 
@@ -86,7 +90,7 @@ class _Deciding:
         named = [*(d.tool_call_id for d in answers.decisions), *(r.tool_call_id for r in answers.results)]
         known = {attempt.tool_call_id: attempt for attempt in state.batch}
         if earlier := [call_id for call_id in named if call_id not in known]:
-            found = await attempts.among(self._runtime.database, state.turn.id, earlier)
+            found = await attempts.of_turn(self._runtime.database, state.turn.id, earlier)
             # These were read later than the turn, and a call of a pause that has begun since must not be decided.
             known |= {attempt.tool_call_id: attempt for attempt in found if attempt.finished_at}
         for decision in answers.decisions:
@@ -96,7 +100,7 @@ class _Deciding:
         if answers.ask and not named and state.turn.status != "paused":
             raise NotPending(f"The turn is {state.turn.status}, so nothing waits that `ask` could follow")
         if answers.ask and (state.changed or not named):
-            state.turn.progress.follow_ups += (self._runtime.redactor.hide(answers.ask),)
+            state.turn.progress.follow_ups += (self._snapshot.redactor.hide(answers.ask),)
         elif not state.changed:
             return
         if transitions.pending_approvals(state.batch) or transitions.pending_client_calls(state.batch):
@@ -123,45 +127,40 @@ class _Deciding:
             self._caller.name,
             transitions.now(),
         )
-        attempt.feedback = decision.feedback and self._runtime.redactor.hide(decision.feedback)
-        decided = events.CallDecided(
-            tool_call_id=attempt.tool_call_id, approved=decision.approved, decided_by=self._caller.name
+        attempt.feedback = decision.feedback and self._snapshot.redactor.hide(decision.feedback)
+        state.emit(
+            events.CallDecided(attempt.tool_call_id, decision.approved, self._caller.name, attempt.feedback or None)
         )
-        if attempt.feedback:
-            decided["feedback"] = attempt.feedback
-        state.emit("tool_decided", decided)
         if not decision.approved:
             transitions.finish(state, attempt, "denied", results.DENIED, "denied")
             return
         attempt.status = "approved"
         state.touch(attempt)
         if decision.remember:
-            state.add_row(
-                "new_remembered",
-                id=uuid4(),
-                tool_name=attempt.tool_name,
-                arguments=attempt.arguments,
-                digest=remembered_digest(attempt),
-                decided_by=self._caller.name,
-                created_at=attempt.decided_at,
+            digest = remembered_digest(attempt)
+            state.add(
+                NewRememberedApproval(
+                    uuid4(), attempt.tool_name, attempt.arguments, digest, self._caller.name, transitions.now()
+                )
             )
 
     async def _edit(self, attempt: Attempt, arguments: Json) -> None:
-        answer: Checked | Refusal = await CallRouter(self._runtime, self._state).admission.check(
-            attempt.tool_name, arguments
-        )
+        router = await CallRouter.for_turn(self._runtime, self._snapshot, self._state)
+        answer = await router.admission.check(attempt.tool_name, arguments)
         if isinstance(answer, Refusal):
             raise InvalidRequest(
-                f"The arguments for {attempt.tool_call_id} are refused: {self._runtime.redactor.hide(answer.message)}",
+                f"The arguments for {attempt.tool_call_id} are refused: {self._snapshot.redactor.hide(answer.message)}",
                 tool_call_id=attempt.tool_call_id,
                 error_code=answer.code,
             )
         attempt.arguments, attempt.effect = arguments, answer.preview.effect
-        attempt.description = self._runtime.for_approver(answer.preview.description)
+        if answer.entry.tool.instance_of:
+            attempt.toolset, attempt.fingerprint = answer.entry.tool.toolset, answer.entry.tool.fingerprint
+        attempt.description = self._snapshot.for_approver(answer.preview.description)
 
     def _take_result(self, attempt: Attempt | None, given: ClientResult) -> None:
         result = given.result if isinstance(given.result, str) else orjson.dumps(given.result).decode()
-        result = self._runtime.redactor.result(result)
+        result = self._snapshot.redactor.result(result)
         if attempt and attempt.status == "awaiting_client":
             transitions.finish(self._state, attempt, "succeeded", result)
         elif not (attempt and attempt.for_client and attempt.status == "succeeded"):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from uuid import UUID
 
-from app.domain.events import ENDING, RESTING
-from app.domain.records import Event
+from app.domain.events import ENDING_TAGS, RESTING_TAGS
+from app.domain.records import StoredEvent
 from app.store import turns
 from app.store.database import patiently
 from app.turns.engine.runtime import Runtime
@@ -31,7 +31,7 @@ class Cursor:
         return cls(state, state.turn.last_event_id - (state.turn.job is None))
 
 
-async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = False) -> AsyncGenerator[list[Event]]:
+async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = False) -> AsyncGenerator[list[StoredEvent]]:
     """Ends with the event at which the turn rests. Only a shutdown or a deletion ends it sooner."""
     turn_id, known = cursor.state.turn.id, cursor.state.turn.last_event_id
     if cursor.after >= known and cursor.is_resting and not (across_pauses and cursor.state.turn.status == "paused"):
@@ -54,7 +54,9 @@ async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = Fals
                 await feed.changed()
             for count, event in enumerate(events, start=1):
                 # A pause before `known` has been resumed since, so the stream goes on past it.
-                if event.name in ENDING or (event.name in RESTING and event.id >= known and not across_pauses):
+                if event.name in ENDING_TAGS or (
+                    event.name in RESTING_TAGS and event.id >= known and not across_pauses
+                ):
                     yield [event for event in events[:count] if event.id > cursor.after]
                     return
             if events:
@@ -62,7 +64,7 @@ async def follow(runtime: Runtime, cursor: Cursor, *, across_pauses: bool = Fals
                 yield [event for event in events if event.id > cursor.after]
 
 
-async def _read(runtime: Runtime, turn_id: UUID, after: int) -> list[Event]:
+async def _read(runtime: Runtime, turn_id: UUID, after: int) -> list[StoredEvent]:
     """Shielded, so that a client that leaves does not interrupt a statement on a pooled connection."""
     reading = asyncio.create_task(turns.events_after(runtime.database, turn_id, after))
     # If the client has left, nobody else collects a failure.

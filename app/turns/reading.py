@@ -1,3 +1,5 @@
+"""Loads a turn for a caller who may see it."""
+
 from uuid import UUID
 
 from app.domain.callers import Caller

@@ -1,4 +1,4 @@
-"""Starting a turn."""
+"""Starts a turn: checks what was asked, and commits the turn with its question and its job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from app.turns.engine import observing, transitions
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
+from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
 from app.turns.worker.queue_limit import QueueLimit
@@ -40,13 +41,16 @@ class NewTurn:
 
 
 class Starter:
+    """Turns a caller's request into a queued turn, or finds the one that the same request has already made."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._backlog = QueueLimit(runtime.database, runtime.config.limits.max_queued_turns)
+        self._queue_limit = QueueLimit(runtime.database)
 
     async def start(self, caller: Caller, new: NewTurn) -> Cursor:
         caller.require("ask", "Starting a turn")
-        options = self._checked_options(caller, new.options)
+        snapshot = self._runtime.snapshot
+        options = _checked_options(snapshot, caller, new.options)
         # A lost race, with a twin or another turn of the conversation, shows on the next pass.
         while True:
             if twin := await self._twin(caller, new):
@@ -58,31 +62,14 @@ class Starter:
                     return Cursor(twin, after=0)
                 raise
             state = self._begin(caller, new, options, previous)
+            if options.client_tools or isinstance(options.tool_choice, dict):
+                _check_tool_names(await CallRouter.for_turn(self._runtime, snapshot, state), options)
             try:
-                async with self._backlog.place():
+                async with self._queue_limit.place(snapshot.config.limits.max_queued_turns):
                     if await commit(self._runtime, state):
                         return Cursor(state, after=0)
             except asyncpg.ForeignKeyViolationError:
                 raise NotFound("The conversation has just been deleted") from None
-
-    def _checked_options(self, caller: Caller, options: TurnOptions) -> TurnOptions:
-        runtime = self._runtime
-        if options.preapproved_tools:
-            caller.require("approve", "preapproved_tools")
-            if not runtime.config.approvals.allow_self_approval:
-                raise Forbidden("A second person must approve, so a turn cannot pre-approve its own calls")
-        if options.model and options.model not in runtime.models:
-            raise InvalidRequest(f"model: not one of {', '.join(runtime.models)}")
-        for definition in options.client_tools:
-            if (name := definition["function"]["name"]) in runtime.catalogue.current():
-                raise InvalidRequest(f"client_tools: {name} is the name of one of the server's tools")
-        chosen = {
-            "model": options.model or runtime.default_model.name,
-            "key_tools": caller.tools,
-            "instructions": options.instructions and runtime.redactor.hide(options.instructions),
-            "traceparent": observing.traceparent_for(options.traceparent),
-        }
-        return options.model_copy(update=chosen)
 
     async def _twin(self, caller: Caller, new: NewTurn) -> TurnState | None:
         if new.idempotency_key is None:
@@ -106,7 +93,7 @@ class Starter:
         return latest[0]
 
     def _begin(self, caller: Caller, new: NewTurn, options: TurnOptions, previous: Turn | None) -> TurnState:
-        redactor = self._runtime.redactor
+        redactor = self._runtime.snapshot.redactor
         turn = Turn(
             id=uuid4(),
             conversation_id=previous.conversation_id if previous else uuid4(),
@@ -123,12 +110,33 @@ class Starter:
             created_at=transitions.now(),
         )
         state = TurnState(turn, new=True)
-        if isinstance(options.tool_choice, dict):
-            offered = [entry.tool.name for entry in CallRouter(self._runtime, state).admission.offered]
-            if options.tool_choice["function"]["name"] not in offered:
-                raise InvalidRequest("tool_choice: this turn has no tool of that name")
         for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:
             state.add_message(body)
-        state.emit("turn_started", events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
+        state.emit(events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
         transitions.enqueue(state, new.not_before)
         return state
+
+
+def _checked_options(snapshot: Snapshot, caller: Caller, options: TurnOptions) -> TurnOptions:
+    if options.preapproved_tools:
+        caller.require("approve", "preapproved_tools")
+        if not snapshot.config.approvals.allow_self_approval:
+            raise Forbidden("A second person must approve, so a turn cannot pre-approve its own calls")
+    if options.model and options.model not in snapshot.models:
+        raise InvalidRequest(f"model: not one of {', '.join(snapshot.models)}")
+    chosen = {
+        "model": options.model or snapshot.default_model.name,
+        "key_tools": caller.tools,
+        "instructions": options.instructions and snapshot.redactor.hide(options.instructions),
+        "traceparent": observing.traceparent_for(options.traceparent),
+    }
+    return options.model_copy(update=chosen)
+
+
+def _check_tool_names(router: CallRouter, options: TurnOptions) -> None:
+    for definition in options.client_tools:
+        if router.admission.entries[name := definition["function"]["name"]][0].toolset:
+            raise InvalidRequest(f"client_tools: {name} is the name of one of the server's tools")
+    offered = [entry.tool.name for entry in router.admission.offered]
+    if isinstance(options.tool_choice, dict) and options.tool_choice["function"]["name"] not in offered:
+        raise InvalidRequest("tool_choice: this turn has no tool of that name")

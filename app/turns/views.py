@@ -1,9 +1,9 @@
-"""A turn as its clients see it."""
+"""Turns and conversations as their clients see them."""
 
 from datetime import datetime
 from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.domain.events import PendingApproval, PendingCall
 from app.domain.json_types import Json
@@ -30,6 +30,25 @@ class TurnView(BaseModel):
     last_event_id: int
     created_at: datetime
     finished_at: datetime | None
+
+
+class LatestTurn(BaseModel):
+    id: UUID
+    status: TurnStatus
+
+
+class ConversationSummary(BaseModel):
+    id: UUID
+    title: str
+    requested_by: str
+    created_at: datetime
+    updated_at: datetime
+    latest_turn: LatestTurn
+
+
+class Conversation(ConversationSummary):
+    messages: list[Json] = Field(description="In OpenAI's chat shape, whole even after compaction.")
+    turns: list[TurnView]
 
 
 def view(state: TurnState) -> TurnView:

@@ -10,7 +10,7 @@ CUTS = {
         ("app/store/commit/commit_statement.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
         ("app/turns/engine/run.py", "notice.epoch > self._state.turn.epoch", "False"),
     ],
-    "write-ahead": [("app/turns/engine/batch.py", "await self._hold.save()  # Write-ahead", "# Write-ahead")],
+    "write-ahead": [("app/turns/engine/batch.py", "await self._lease.save()  # Write-ahead", "# Write-ahead")],
 }
 
 

@@ -149,7 +149,10 @@ TOOL = "toolsets.own.tools[0]"
         ),
         (http("http://a", headers={"Version": 1.10}), f"{TOOL}.http.headers.Version: must be text; quote"),
         ({"toolsets": "shell"}, "toolsets: must be a mapping of names to toolsets"),
-        ({"toolsets": {"shel": {"enabled": True}}}, "toolsets: shel has no `tools` and is not built in (shell, "),
+        (
+            {"toolsets": {"shel": {"enabled": True}}},
+            "toolsets: shel has no `tools` or `type`, and is not built in (shell, ",
+        ),
         ({"toolsets": {"shell": {"enable": True}}}, "toolsets.shell.enable: unknown key; did you mean `enabled`?"),
         ({"toolsets": {"prometheus": {"enabled": True}}}, "toolsets.prometheus: `url` is required"),
         (own({"comand": "true"}), f"{TOOL}.comand: unknown key; did you mean `command`?"),

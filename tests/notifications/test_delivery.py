@@ -1,12 +1,11 @@
 import json
-from types import SimpleNamespace
 
 import pytest
-from pgqueuer.domain.errors import RetryRequested
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from app.config.webhooks import WebhookConfig
 from app.demo.loopback import free_port
+from app.domain.jobs import Job, RetryLater
 from app.notifications.webhooks import open_sender
 from tests.support.postgres import sql
 from tests.support.provider import Reply
@@ -87,14 +86,14 @@ def test_retries_send_the_same_message_follow_no_redirect_and_end(notifying, rec
 
 async def attempt(url, attempts=0, name="pager", **settings):
     """The seconds until the next attempt, or None if there is to be none."""
-    payload = json.dumps({"webhook": name, "turn_id": "t1", "event_id": 7, "body": {}}).encode()
-    async with open_sender([WebhookConfig(name="pager", url=url, secret=SECRET, **settings)]) as sender:
+    payload = json.dumps({"webhook": name, "turn_id": "t1", "event_id": 7, "body": {}})
+    async with open_sender(lambda: [WebhookConfig(name="pager", url=url, secret=SECRET, **settings)]) as sender:
         try:
-            await sender.deliver(SimpleNamespace(payload=payload, attempts=attempts))
-        except RetryRequested as retry:
+            await sender.deliver(Job(payload, retries=attempts))
+        except RetryLater as retry:
             # The queue stores this exception with its causes.
             assert retry.__context__ is None and "url-secret-01" not in str(retry)
-            return retry.delay.total_seconds()
+            return retry.seconds
     return None
 
 

@@ -58,6 +58,16 @@ class Service:
             self.process = subprocess.Popen(command, env=self.env, cwd=self.home, start_new_session=True, **streams)
         return self
 
+    def reload(self, **sections):
+        """Replaces sections of the config, sends SIGHUP, and gives what was logged up to the verdict."""
+        self.config, logged = {**self.config, **sections}, len(self.log)
+        staged = self.home / "staged.yaml"
+        staged.write_text(yaml.safe_dump(self.config, sort_keys=False))
+        staged.replace(self.home / "inquest.yaml")
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "eloaded" in self.log[logged:])
+        return self.log[logged:]
+
     def is_ready(self):
         assert self.process.poll() is None, f"the service exited with {self.process.returncode}:\n{self.log[-4000:]}"
         with suppress(httpx.TransportError):

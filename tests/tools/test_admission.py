@@ -23,7 +23,7 @@ class Previewing:
 
 
 async def outcome(rules, arguments, toolset=None, tool=SCALE, **options):
-    admission = Admission({tool.name: Entry(tool, toolset or Previewing())}, rules, ToolLists(), **options)
+    admission = Admission({tool.name: [Entry(tool, toolset or Previewing())]}, rules, ToolLists(), **options)
     answer = await admission.check(tool.name, arguments)
     return answer.code if isinstance(answer, Refusal) else admission.verdict(answer, remembered_by=None).action
 
@@ -77,7 +77,7 @@ async def test_a_schema_that_cannot_be_checked_refuses():
 
 async def test_at_most_thirty_names_are_listed_and_the_nearest_is_among_them():
     tools = [Tool(f"tool_{number}", "s", "", {}) for number in range(60)] + [SCALE]
-    refusal = await Admission({tool.name: Entry(tool, Previewing()) for tool in tools}, [], ToolLists()).check(
+    refusal = await Admission({tool.name: [Entry(tool, Previewing())] for tool in tools}, [], ToolLists()).check(
         "scal", {}
     )
     assert "scale" in refusal.message and refusal.message.count("tool_") == 29

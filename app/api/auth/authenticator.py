@@ -1,23 +1,27 @@
 """From a request's credential to its `Caller`."""
 
+import asyncio
 import hashlib
 import hmac
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from importlib import import_module
 from typing import Annotated
 
 from fastapi import Depends, Request, Security
 from fastapi.security import APIKeyHeader, HTTPBearer
-from starlette.datastructures import Headers
 
 from app.config.access import DEFAULT_TENANT, AuthConfig
+from app.config.kept_open import KeptOpen
 from app.domain.callers import Caller
 from app.domain.errors import Unauthenticated
 
 _KEYLESS_CALLER = Caller("local", DEFAULT_TENANT, frozenset({"admin"}))
 
 
-class Authenticator:
+class CredentialChecker:
+    """Finds the caller among the config's keys, or else has its token verified."""
+
     def __init__(self, config: AuthConfig, verify_token: Callable[[str], Awaitable[Caller]] | None = None) -> None:
         self._keyless = config.keyless
         self._verify_token = verify_token
@@ -26,7 +30,7 @@ class Authenticator:
             for key in config.keys
         ]
 
-    async def caller(self, headers: Headers) -> Caller:
+    async def caller(self, headers: Mapping[str, str]) -> Caller:
         """Raises a `Problem` unless the credential is good."""
         if self._keyless:
             return _KEYLESS_CALLER
@@ -55,14 +59,15 @@ def _digest(key: bytes) -> bytes:
 
 
 @asynccontextmanager
-async def open_authenticator(config: AuthConfig) -> AsyncIterator[Authenticator]:
-    if config.oidc is None:
-        yield Authenticator(config)
+async def open_authenticator(config: AuthConfig, kept: KeptOpen) -> AsyncIterator[CredentialChecker]:
+    if (oidc := config.oidc) is None:
+        yield CredentialChecker(config)
         return
-    from app.api.auth.oidc import open_verifier  # PyJWT and cryptography are slow to import.
-
-    async with open_verifier(config.oidc) as verifier:
-        yield Authenticator(config, verifier.caller)
+    # PyJWT and cryptography are slow to import.
+    module = await asyncio.to_thread(import_module, "app.api.auth.oidc")
+    # Kept, so that a reload while the issuer is down does not lose its keys.
+    async with kept.share(oidc, lambda: module.open_verifier(oidc)) as verifier:
+        yield CredentialChecker(config, verifier.caller)
 
 
 _BEARER = HTTPBearer(scheme_name="bearer", description="An API key or an OIDC token.", auto_error=False)

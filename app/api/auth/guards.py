@@ -79,7 +79,7 @@ class _Guard:
 class _RequireCaller(_Guard):
     async def check(self, scope: Scope, headers: Headers) -> None:
         if scope["path"] not in _PUBLIC_PATHS and not scope["path"].startswith(_CONSOLE_FILES):
-            scope.setdefault("state", {})["caller"] = await scope["app"].state.authenticator.caller(headers)
+            scope.setdefault("state", {})["caller"] = await scope["app"].state.turns.authenticate(headers)
 
 
 class _RefuseWebPages(_Guard):
@@ -92,6 +92,9 @@ class _RefuseWebPages(_Guard):
         self._open_bind = open_bind
 
     async def check(self, scope: Scope, headers: Headers) -> None:
+        if not scope["app"].state.turns.config.auth.keyless:
+            # A reload has brought keys.
+            return
         # Browsers always send a Host. One that is foreign comes from a page whose name was pointed at this machine.
         host = headers.get("host")
         if host is not None and not self._is_ours(f"http://{host}"):

@@ -1,18 +1,20 @@
-"""Who the caller is, and what it can use."""
+"""The routes that tell a caller who it is, and which tools and models it can use."""
 
 from typing import TypeVar
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
 from app.domain.callers import Role
 from app.domain.json_types import Json
+from app.domain.queries import Window
 from app.domain.records import Effect
-from app.store.paging import Window
 from app.tools.admission import Admission
+from app.tools.catalogue import INSTANCE
 from app.tools.policy import ToolLists
+from app.tools.tool import Tool
 
 router = APIRouter(prefix="/v1", tags=["catalogue"])
 
@@ -35,6 +37,7 @@ class ToolView(BaseModel):
     idempotent: bool
     tags: list[str]
     parameters: Json
+    instances: list[str] = Field(description="What `instance` may be, if the config has several of its toolset.")
 
 
 class ToolsetView(BaseModel):
@@ -54,6 +57,11 @@ class ModelView(BaseModel):
     default: bool
 
 
+def _tool_view(tool: Tool) -> Json:
+    instances = tool.input_schema["properties"][INSTANCE]["enum"] if tool.instance_of else []
+    return {**vars(tool), "parameters": tool.input_schema, "instances": instances}
+
+
 def _slice(items: list[Item], window: Window) -> Json:
     start = window.cursor or 0
     end = start + window.limit
@@ -62,7 +70,7 @@ def _slice(items: list[Item], window: Window) -> Json:
 
 @router.get("/me")
 async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
-    config = turns.runtime.config
+    config = turns.config
     return Me(
         name=caller.name,
         tenant=caller.tenant,
@@ -74,12 +82,13 @@ async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
 
 @router.get("/tools", response_model=ToolsPage)
 async def list_tools(caller: CurrentCaller, turns: CurrentTurns, window: PageWindow) -> Json:
-    runtime = turns.runtime
-    admission = Admission(runtime.catalogue.current(), runtime.config.policy.rules, ToolLists(of_key=[caller.tools]))
-    tools = [{**vars(entry.tool), "parameters": entry.tool.input_schema} for entry in admission.offered]
+    snapshot = turns.snapshot
+    catalogue = await snapshot.toolsets.for_turn(caller.tenant, caller.name)
+    admission = Admission(catalogue.current(), snapshot.config.policy.rules, ToolLists(of_key=[caller.tools]))
+    tools = [_tool_view(entry.tool) for entry in admission.offered]
     toolsets = [
-        ToolsetView(name=toolset.name, available=not reason, reason=reason and runtime.redactor.result(reason))
-        for toolset in runtime.catalogue.toolsets
+        ToolsetView(name=toolset.name, available=not reason, reason=reason and snapshot.redactor.result(reason))
+        for toolset in catalogue.toolsets
         for reason in [toolset.unavailable]
     ]
     return {**_slice(tools, window), "toolsets": toolsets}
@@ -92,8 +101,8 @@ async def list_models(_: CurrentCaller, turns: CurrentTurns, window: PageWindow)
             name=model.name,
             context_window=model.context_window,
             max_output_tokens=model.max_output_tokens,
-            default=model is turns.runtime.default_model,
+            default=model is turns.snapshot.default_model,
         )
-        for model in turns.runtime.models.values()
+        for model in turns.snapshot.models.values()
     ]
     return _slice(models, window)

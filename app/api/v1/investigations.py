@@ -1,18 +1,19 @@
+"""The routes that start an investigation of a reported issue, or of Alertmanager's alerts."""
+
 from typing import Annotated
 from uuid import UUID
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field
 
 from app.api.auth.authenticator import CurrentCaller
-from app.api.dependencies import CurrentTurns
 from app.api.fields import Document, Question, Text
 from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
 from app.api.requests import TurnSettings
 from app.config.investigations import Sections
 from app.domain.encoding import storable_json
 from app.intake.alertmanager import Notification
-from app.intake.alerts import Intake
+from app.intake.alerts import AlertIntake
 from app.investigations.issues import Issue, plan_investigation
 
 router = APIRouter(prefix="/v1", tags=["investigations"])
@@ -47,11 +48,12 @@ class AlertTurns(BaseModel):
 @router.post("/investigations", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
 async def start_investigation(body: InvestigationRequest, replier: CurrentReplier) -> Response:
     options = body.options(post_processing_prompt=body.post_processing_prompt)
-    plan = await plan_investigation(replier.turns.runtime.config, body.issue(), options, body.sections)
+    plan = await plan_investigation(replier.turns.config, body.issue(), options, body.sections)
     return await replier.start(body, plan.turn)
 
 
 @router.post("/hooks/alertmanager", status_code=202)
-async def take_alerts(body: Notification, caller: CurrentCaller, turns: CurrentTurns) -> AlertTurns:
+async def take_alerts(body: Notification, caller: CurrentCaller, request: Request) -> AlertTurns:
     """Gives one turn for each firing alert's fingerprint and `startsAt`. Those over the storm cap start later."""
-    return AlertTurns(turn_ids=await Intake(turns, caller).take(body))
+    intake: AlertIntake = request.app.state.alert_intake
+    return AlertTurns(turn_ids=await intake.take(caller, body))

@@ -1,3 +1,5 @@
+"""The routes that read, export and settle the journal's attempts."""
+
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,15 +11,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, StrictBool
 
 from app.api.auth.authenticator import CurrentCaller
-from app.api.dependencies import CurrentDatabase, CurrentTurns, Page, PageWindow, page_of
+from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
 from app.api.fields import Body, Name, Text
-from app.domain.errors import AlreadyDecided, InvalidRequest, NotFound, NotPending
+from app.domain import records
+from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
-from app.domain.records import Attempt, AttemptStatus, JournalEntry, Settlement
-from app.store import attempts
-from app.store.attempts import JournalFilter
-from app.store.paging import Window
-from app.turns.engine.transitions import now
+from app.domain.queries import JournalFilter, Window
+from app.domain.records import Attempt, AttemptStatus, JournalEntry
 
 router = APIRouter(prefix="/v1/tool-call-attempts", tags=["journal"])
 
@@ -50,7 +50,7 @@ async def _filter(
     settled: bool | None = None,
 ) -> JournalFilter:
     return JournalFilter(
-        id=None if tool_call_id is None else attempts.attempt_id(tool_call_id),
+        id=None if tool_call_id is None else records.attempt_id(tool_call_id),
         turn_id=turn_id,
         conversation_id=conversation_id,
         tool_name=tool_name,
@@ -69,7 +69,7 @@ Order = Literal["asc", "desc"]
 @router.get("", response_model=Page[JournalEntry])
 async def list_attempts(
     caller: CurrentCaller,
-    database: CurrentDatabase,
+    turns: CurrentTurns,
     wanted: Wanted,
     window: PageWindow,
     order: Order = "asc",
@@ -77,17 +77,17 @@ async def list_attempts(
 ) -> Json:
     """In call order. A page of long results may hold fewer than `limit`."""
     window = replace(window, descending=order == "desc")
-    return page_of(*await attempts.search(database, caller.scope, wanted, window, results=results))
+    return page_of(*await turns.journal.search(caller, wanted, window, results=results))
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: {"content": {_JSON_LINES: {}}}})
 async def export_attempts(
-    caller: CurrentCaller, database: CurrentDatabase, wanted: Wanted, order: Order = "asc"
+    caller: CurrentCaller, turns: CurrentTurns, wanted: Wanted, order: Order = "asc"
 ) -> StreamingResponse:
     """Every matching attempt, as JSON Lines."""
     window = Window(_EXPORT_PAGE, descending=order == "desc")
     # Read before the status line goes out, so that an outage is a 503.
-    first = await attempts.search(database, caller.scope, wanted, window)
+    first = await turns.journal.search(caller, wanted, window)
 
     async def lines() -> AsyncIterator[str]:
         found, cursor = first
@@ -95,16 +95,14 @@ async def export_attempts(
             yield "".join(f"{attempt.model_dump_json(include=_PUBLIC, ensure_ascii=True)}\n" for attempt in found)
             if cursor is None:
                 return
-            found, cursor = await attempts.search(database, caller.scope, wanted, replace(window, cursor=cursor))
+            found, cursor = await turns.journal.search(caller, wanted, replace(window, cursor=cursor))
 
     return StreamingResponse(lines(), media_type=_JSON_LINES)
 
 
 @router.get("/{attempt_id}", response_model=JournalEntry)
-async def get_attempt(attempt_id: UUID, caller: CurrentCaller, database: CurrentDatabase) -> Attempt:
-    if attempt := await attempts.find(database, caller.scope, JournalFilter(id=attempt_id)):
-        return attempt
-    raise NotFound("No such attempt")
+async def get_attempt(attempt_id: UUID, caller: CurrentCaller, turns: CurrentTurns) -> Attempt:
+    return await turns.journal.get(caller, attempt_id)
 
 
 @router.post("/{attempt_id}/settlement", response_model=JournalEntry)
@@ -112,14 +110,4 @@ async def settle_attempt(
     attempt_id: UUID, body: SettlementRequest, caller: CurrentCaller, turns: CurrentTurns
 ) -> Attempt:
     """Records what a person found out about an `outcome_unknown` attempt. The first finding stands."""
-    database = turns.runtime.database
-    attempt = await get_attempt(attempt_id, caller, database)
-    caller.require("approve", "Settling an attempt")
-    if attempt.status != "outcome_unknown":
-        raise NotPending(f"Only an outcome_unknown attempt can be settled, and this one is {attempt.status}")
-    finding = Settlement(happened=body.happened, note=turns.runtime.redactor.hide(body.note), by=caller.name, at=now())
-    await attempts.settle_if_unknown_and_unsettled(database, attempt_id, finding)
-    attempt = await get_attempt(attempt_id, caller, database)
-    if (stands := attempt.settlement) and (stands.happened, stands.note) != (finding.happened, finding.note):
-        raise AlreadyDecided(f"{stands.by} has already settled this attempt")
-    return attempt
+    return await turns.journal.settle(caller, attempt_id, happened=body.happened, note=body.note)

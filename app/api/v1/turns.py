@@ -1,3 +1,5 @@
+"""The routes that start, decide, cancel and follow turns."""
+
 from typing import Annotated
 from uuid import UUID
 

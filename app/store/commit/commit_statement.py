@@ -7,9 +7,11 @@ from uuid import UUID
 
 from sqlalchemy import Table
 
-from app.domain.records import Event, TurnStatus
+from app.domain.records import StoredEvent, TurnStatus
 from app.store import tables
+from app.store.commit.parts import Clause
 from app.store.database import Fetcher
+from app.store.jobs.statements import INSERT_JOBS
 
 CHANNEL = "inquest_turns"
 
@@ -43,9 +45,9 @@ class Change:
 
     notice: Notice
     stamp: int
-    events: Sequence[Event]
-    # For each name in `_PARTS`, JSON objects joined by commas.
-    rows: dict[str, str]
+    events: Sequence[StoredEvent]
+    # For each clause, JSON objects joined by commas.
+    rows: dict[Clause, str]
 
     @property
     def size(self) -> int:
@@ -81,7 +83,7 @@ _ASSIGNMENTS = ", ".join(
 )
 _FENCE = "t.epoch = c.held_epoch AND t.stamp = c.held_stamp"
 _WINNERS = ("started", "changed")
-_PARTS = {
+_CLAUSES: dict[Clause, str] = {
     "started": f"""
         INSERT INTO turns ({_TURN_COLUMNS}) SELECT {_TURN_COLUMNS} FROM json_populate_recordset(NULL::turns, {{rows}})
         ON CONFLICT DO NOTHING RETURNING id""",
@@ -96,18 +98,13 @@ _PARTS = {
     "new_compactions": _insert(tables.compactions, overwrite_on="conversation_id, message_count"),
     "new_remembered": _insert(tables.remembered_approvals),
     "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
-    "jobs": """
-        INSERT INTO pgqueuer (priority, status, entrypoint, payload, execute_after)
-        SELECT priority, 'queued', entrypoint, convert_to(payload, 'UTF8'), coalesce(not_before, now())
-        FROM json_to_recordset({rows})
-        AS r(turn_id uuid, priority int, entrypoint text, payload text, not_before timestamptz)
-        WHERE turn_id = ANY(ARRAY(SELECT id FROM won))""",
+    "jobs": INSERT_JOBS,
 }
 
 
 @cache
-def _statement(parts: tuple[str, ...]) -> str:
-    steps = {part: _PARTS[part].format(rows=f"${n}::text::json") for n, part in enumerate(parts, start=3)}
+def _statement(parts: tuple[Clause, ...]) -> str:
+    steps = {part: _CLAUSES[part].format(rows=f"${n}::text::json") for n, part in enumerate(parts, start=3)}
     winners = [part for part in parts if part in _WINNERS]
     clauses = [f"{part} AS ({steps.pop(part)})" for part in winners]
     clauses.append("won AS ({})".format(" UNION ALL ".join(f"SELECT id FROM {part}" for part in winners)))
@@ -118,8 +115,8 @@ def _statement(parts: tuple[str, ...]) -> str:
 
 async def apply(connection: Fetcher, changes: Sequence[Change], origin: str) -> set[UUID]:
     """Gives the turns whose changes applied. A turn may appear in `changes` only once."""
-    rows = {part: ",".join(change.rows[part] for change in changes if part in change.rows) for part in _PARTS}
-    parts = tuple(part for part in _PARTS if rows[part])
+    rows = {part: ",".join(change.rows[part] for change in changes if part in change.rows) for part in _CLAUSES}
+    parts = tuple(part for part in _CLAUSES if rows[part])
     ids = [change.notice.turn_id for change in changes]
     notices = [f"{origin} {change.notice}" for change in changes]
     won = await connection.fetch(_statement(parts), ids, notices, *(f"[{rows[part]}]" for part in parts))

@@ -15,14 +15,12 @@ from pgqueuer.ports.repository import EntrypointExecutionParameter
 
 from app.store.database import Database, DatabaseUnavailable, patiently
 
-TURN_JOB = QueueEntrypoint("turn")
-WEBHOOK_JOB = QueueEntrypoint("webhook")
 POLL = timedelta(seconds=1)
 _NEVER_STALE = timedelta(days=365)
 
 
 class Driver:
-    """PgQueuer's notifications stay in this process: the hub hears of every job, and calls `wake`."""
+    """Runs PgQueuer's statements on our pool. It needs no LISTEN: the hub hears of jobs, and calls `wake`."""
 
     def __init__(self, database: Database) -> None:
         self.shutdown = asyncio.Event()
@@ -87,7 +85,7 @@ class Queue(Queries):
         if (slots := self._free_turn_slots()) > 0:
             batch_size = min(batch_size, slots)
         else:
-            entrypoints = {name: limits for name, limits in entrypoints.items() if name != TURN_JOB}
+            entrypoints = {name: limits for name, limits in entrypoints.items() if name != "turn"}
         self._notice_stall()
         # After an outage every heartbeat looks stale. Healthy workers get one period to send theirs.
         steady = self._database.steady_seconds >= self._takeover_after.total_seconds()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from uuid import UUID
 
-from app.domain.records import Event
+from app.domain.records import StoredEvent
 from app.store.commit.commit_statement import Notice
 
 _RECENT_CHARS = 32_000
@@ -23,11 +23,11 @@ class Feed:
         self.deleted = False
         self.watchers = 0
         self.listeners: list[Callable[[Notice], None]] = []
-        self._recent: deque[Event] = deque()
+        self._recent: deque[StoredEvent] = deque()
         self._recent_chars = 0
         self._changed = asyncio.Event()
 
-    def after(self, event_id: int) -> list[Event]:
+    def after(self, event_id: int) -> list[StoredEvent]:
         """The events that follow `event_id`, if the next one is still here."""
         if not self._recent or self._recent[0].id > event_id + 1:
             return []
@@ -40,7 +40,7 @@ class Feed:
         self._changed.set()
         self._changed.clear()
 
-    def hear(self, notice: Notice, events: Sequence[Event]) -> None:
+    def hear(self, notice: Notice, events: Sequence[StoredEvent]) -> None:
         known = self.notice
         if known is None or (notice.epoch, notice.last_event_id) > (known.epoch, known.last_event_id):
             self.notice = notice
@@ -77,7 +77,7 @@ class Hub:
             if not feed.watchers:
                 self._set_aside(turn_id, self.watched.pop(turn_id))
 
-    def publish(self, notice: Notice, events: Sequence[Event] = ()) -> None:
+    def publish(self, notice: Notice, events: Sequence[StoredEvent] = ()) -> None:
         feed = self.watched.get(notice.turn_id) or self._unwatched.get(notice.turn_id)
         if feed is None and events:
             feed = self._set_aside(notice.turn_id, Feed())

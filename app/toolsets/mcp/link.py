@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import mcp_types
@@ -13,6 +13,8 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from app.config.mcp import McpServerConfig
+from app.redaction.redactor import Redactor
+from app.toolsets.http_client import trusting
 from app.toolsets.mcp.transports import Transport
 
 log = logging.getLogger(__name__)
@@ -53,12 +55,15 @@ class Session:
 
 
 class Link:
-    """The SDK's sessions must be opened and closed by one task. That is `run`; callers borrow the session."""
+    """The connection to one server. It outlives a reload that leaves the server's settings as they were.
 
-    def __init__(
-        self, name: str, config: McpServerConfig, transport: Transport, on_tools: Callable[[list[mcp_types.Tool]], None]
-    ) -> None:
-        self._name, self._config, self._transport, self._on_tools = name, config, transport, on_tools
+    The SDK's sessions must be opened and closed by one task. That is `run`; callers borrow the session.
+    """
+
+    def __init__(self, name: str, config: McpServerConfig, transport: Transport) -> None:
+        self._name, self._config, self.transport = name, config, transport
+        # The same list until the server's tools change. Kept while it is away, so that an approval can wait that out.
+        self.listing: list[mcp_types.Tool] = []
         self.fault: str | None = "Not connected yet."
         self._session: Session | None = None
         self._wanted = asyncio.Event()
@@ -107,7 +112,7 @@ class Link:
                 session.stirred.set()
                 raise
             except Exception as error:
-                cause = self._transport.explain(error)
+                cause = self.transport.explain(error)
                 session.give_up()
             else:
                 return session
@@ -127,7 +132,8 @@ class Link:
         # Listings may end out of order.
         if number > self._latest_listing:
             self._latest_listing = number
-            self._on_tools(tools)
+            if tools != self.listing:
+                self.listing = tools
 
     async def _open_session(self) -> Session:
         # The first attempt to end may have begun before the server came back.
@@ -149,7 +155,7 @@ class Link:
         try:
             async with (
                 asyncio.timeout(self._config.connect_timeout_seconds) as self._waiting,
-                self._transport.session(on_message) as client,
+                self.transport.session(on_message) as client,
             ):
                 session = Session(client, stirred=stirred)
                 await self.refresh(session)
@@ -180,7 +186,7 @@ class Link:
                 await asyncio.sleep(_SHORTEST_REFRESH_SECONDS)
 
     def _note_fault(self, error: Exception) -> None:
-        fault = f"The MCP server cannot be reached: {self._transport.explain(error)}"
+        fault = f"The MCP server cannot be reached: {self.transport.explain(error)}"
         if fault != self.fault and not self._stopping:
             log.warning("%s: %s", self._name, fault)
         self._end_attempt(fault)
@@ -201,3 +207,17 @@ async def _listen(session: Session) -> None:
                         session.stirred.set()
             session.stirred.set()
             await asyncio.sleep(_LONGEST_RETRY_SECONDS)
+
+
+@asynccontextmanager
+async def open_link(name: str, config: McpServerConfig, redactor: Redactor) -> AsyncIterator[Link]:
+    """Waits for the first attempt to connect. If that fails, further ones follow in the background."""
+    tls = await asyncio.to_thread(trusting, config.config.ca_file)
+    link = Link(name, config, await asyncio.to_thread(Transport, name, config.config, tls, redactor))
+    running = asyncio.create_task(link.run())
+    try:
+        await link.first_attempt()
+        yield link
+    finally:
+        link.stop()
+        await running

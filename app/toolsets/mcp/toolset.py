@@ -10,7 +10,9 @@ import mcp_types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError
 
+from app.config.kept_open import KeptOpen
 from app.config.mcp import McpServerConfig, McpToolConfig
+from app.config.named_files import stamp
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
 from app.domain.records import Effect
@@ -18,11 +20,9 @@ from app.redaction.redactor import Redactor
 from app.tools.arguments import shape_fault
 from app.tools.tool import Call, Outcome, Preview, Tool
 from app.toolsets.declared.toolset import digest_of
-from app.toolsets.http_client import trusting
-from app.toolsets.mcp.link import Link, Session, Unreachable
+from app.toolsets.mcp.link import Link, Session, Unreachable, open_link
 from app.toolsets.mcp.names import Naming
 from app.toolsets.mcp.outcomes import is_servers_refusal, outcome_of, was_not_received
-from app.toolsets.mcp.transports import Transport
 from app.toolsets.schemas import for_providers
 
 log = logging.getLogger(__name__)
@@ -33,13 +33,14 @@ _RELIST_SECONDS = 2
 
 
 class McpToolset:
-    def __init__(self, config: McpServerConfig, naming: Naming, transport: Transport, redactor: Redactor) -> None:
+    """Offers a server's tools under Inquest's names and settings, and judges what became of a call."""
+
+    def __init__(self, config: McpServerConfig, naming: Naming, link: Link, redactor: Redactor) -> None:
         self.name = naming.server
         self.instructions = redactor.hide(config.llm_instructions.strip())
-        self.link = Link(self.name, config, transport, self._take_listing)
-        self._config, self._naming, self._transport, self._redactor = config, naming, transport, redactor
+        self.link = link
+        self._config, self._naming, self._redactor = config, naming, redactor
         self._listing: list[mcp_types.Tool] = []
-        # Kept while the server is away, so that an approval can wait out a restart.
         self._tools: dict[str, Tool] = {}
 
     @property
@@ -47,11 +48,14 @@ class McpToolset:
         return self.link.fault
 
     def tools(self) -> Sequence[Tool]:
-        return list(self._tools.values())
+        return list(self._current_tools().values())
+
+    def _current_tools(self) -> dict[str, Tool]:
+        if self.link.listing is not self._listing:
+            self._take_listing(self.link.listing)
+        return self._tools
 
     def _take_listing(self, listing: list[mcp_types.Tool]) -> None:
-        if listing == self._listing:
-            return
         tools: dict[str, Tool] = {}
         for listed in sorted(listing, key=lambda listed: listed.name):
             try:
@@ -125,7 +129,7 @@ class McpToolset:
         except (Unreachable, TimeoutError) as error:
             cause = str(error) or "The MCP server did not answer in time"
             return Outcome("failure", f"The call was not sent. {cause}"), False
-        current = self._tools.get(call.tool.name)
+        current = self._current_tools().get(call.tool.name)
         if current is None or current.fingerprint != call.tool.fingerprint:
             text = "The server has changed or removed this tool since the call was made, so nothing ran."
             return Outcome("refused", text, policy_source="definition_changed"), False
@@ -138,7 +142,7 @@ class McpToolset:
         return outcome_of(result), False
 
     def _judge(self, error: Exception, session: Session, call: Call) -> tuple[Outcome, bool]:
-        cause = self._transport.explain(error)
+        cause = self.link.transport.explain(error)
         if is_servers_refusal(error):
             return Outcome("failure", f"The MCP server answered with an error: {cause}"), False
         if was_not_received(error):
@@ -158,15 +162,11 @@ class McpToolset:
 
 
 @asynccontextmanager
-async def open_mcp_server(config: McpServerConfig, naming: Naming, redactor: Redactor) -> AsyncIterator[McpToolset]:
-    """Waits for the first attempt to connect. If that fails, further ones follow in the background."""
-    tls = await asyncio.to_thread(trusting, config.config.ca_file)
-    transport = await asyncio.to_thread(Transport, naming.server, config.config, tls, redactor)
-    toolset = McpToolset(config, naming, transport, redactor)
-    running = asyncio.create_task(toolset.link.run())
-    try:
-        await toolset.link.first_attempt()
-        yield toolset
-    finally:
-        toolset.link.stop()
-        await running
+async def open_mcp_server(
+    config: McpServerConfig, naming: Naming, redactor: Redactor, kept: KeptOpen
+) -> AsyncIterator[McpToolset]:
+    connection = config.config
+    certificates = await asyncio.to_thread(stamp, connection.ca_file) if connection.ca_file else None
+    settings = naming.server, connection, certificates, config.connect_timeout_seconds, config.refresh_seconds
+    async with kept.share(settings, lambda: open_link(naming.server, config, redactor)) as link:
+        yield McpToolset(config, naming, link, redactor)

@@ -10,7 +10,7 @@ import orjson
 from app.domain import events
 from app.domain.encoding import storable_json
 from app.domain.json_types import Json
-from app.domain.records import Attempt
+from app.domain.records import Attempt, call_id
 from app.llm.model import ProposedCall
 from app.llm.transports.history import legal_name
 from app.redaction.hygiene import shorten
@@ -22,8 +22,8 @@ from app.tools.catalogue import Entry
 from app.tools.tool import Call
 from app.turns.engine import observing, results, transitions
 from app.turns.engine.call_routing import CallRouter
-from app.turns.engine.commit import TurnLease
 from app.turns.engine.execution import Execution, execute
+from app.turns.engine.lease import TurnLease
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 
@@ -38,17 +38,19 @@ Proposal = tuple[ProposedCall, Checked | Refusal]
 
 
 class Batch:
-    def __init__(self, runtime: Runtime, state: TurnState, hold: TurnLease) -> None:
-        self.gate = CallRouter(runtime, state)
+    """Journals the calls of a turn's open step, and runs those that the router lets through."""
+
+    def __init__(self, runtime: Runtime, state: TurnState, lease: TurnLease, router: CallRouter) -> None:
+        self.router = router
         self._runtime = runtime
         self._state = state
-        self._hold = hold
+        self._lease = lease
         # Calls that this run admitted itself, and so need not admit again.
         self._admitted: dict[UUID, Entry] = {}
         self._last_write: tuple[UUID, asyncio.Task[Execution]] | None = None
 
     async def check(self, calls: Sequence[ProposedCall]) -> list[Proposal]:
-        admission, proposals = self.gate.admission, []
+        admission, proposals = self.router.admission, []
         unknown_calls = self._state.turn.progress.unknown_calls
         for call in calls:
             answer = await admission.check(
@@ -75,15 +77,15 @@ class Batch:
                 params=attempt.arguments or {},
                 description=attempt.description,
             )
-            state.emit("start_tool_calling", started)
+            state.emit(started)
         self._admitted.clear()
         for attempt, (_, answer) in zip(state.batch, proposals, strict=True):
             if isinstance(answer, Refusal):
                 state.turn.progress.unknown_calls += answer.code == "tool_not_found"
-                self.gate.refuse(attempt, answer)
+                self.router.refuse(attempt, answer)
             elif self._count_call(attempt) > _IDENTICAL_CALLS:
-                self.gate.refuse(attempt, Refusal("repeated_call", results.REPEATED))
-            elif self.gate.route(attempt, answer, remembered):
+                self.router.refuse(attempt, Refusal("repeated_call", results.REPEATED))
+            elif self.router.route(attempt, answer, remembered):
                 self._admitted[attempt.id] = answer.entry
 
     def ready(self, effect: str) -> list[Attempt]:
@@ -95,7 +97,7 @@ class Batch:
         cleared = [(attempt, entry) for attempt in reads[:_READS_AT_ONCE] if (entry := await self._readmit(attempt))]
         for attempt, _ in cleared:
             transitions.start(self._state, attempt)
-        await self._hold.save()
+        await self._lease.save()
 
         async def run(attempt: Attempt, entry: Entry) -> None:
             self._record(attempt, await self._execute(attempt, entry))
@@ -110,7 +112,7 @@ class Batch:
         progress, digest = self._state.turn.progress, call_digest(attempt.tool_name, attempt.arguments)
         progress.repeats = {digest: progress.repeats.get(digest, 1)}
         transitions.start(self._state, attempt)
-        await self._hold.save()  # Write-ahead: without this commit, nothing starts.
+        await self._lease.save()  # Write-ahead: without this commit, nothing starts.
         running = asyncio.create_task(self._execute(attempt, entry))
         self._last_write = attempt.id, running
         # Shielded, so that a worker that loses the turn can still learn what its write did.
@@ -137,7 +139,7 @@ class Batch:
             entry: Entry | None = answer.entry
             arguments: Json | None = answer.arguments
         else:
-            entry = self.gate.admission.entries.get(call.name)
+            entry = self.router.admission.entry_for(call.name, call.arguments)
             arguments = None if call.truncated or shape_fault(call.arguments) else storable_json(call.arguments)
         # The journal shows what the model wrote even where that was not usable.
         raw = shorten(storable_json(call.raw_arguments), _REFUSED_CHARS) if arguments is None else None
@@ -152,7 +154,7 @@ class Batch:
             turn_id=turn.id,
             conversation_id=turn.conversation_id,
             step=turn.progress.steps,
-            tool_call_id=attempts.call_id(attempt_id),
+            tool_call_id=call_id(attempt_id),
             provider_call_id=storable_json(call.provider_id),
             tool_name=name,
             toolset=entry.tool.toolset if entry else None,
@@ -160,7 +162,7 @@ class Batch:
             fingerprint=entry.tool.fingerprint if entry else None,
             idempotent=bool(entry and entry.tool.idempotent),
             for_client=bool(entry and entry.toolset is None),
-            description=self._runtime.for_approver(description),
+            description=self.router.snapshot.for_approver(description),
             arguments=arguments,
             proposed_arguments=arguments,
             status="proposed",
@@ -177,18 +179,18 @@ class Batch:
 
     async def _readmit(self, attempt: Attempt) -> Entry | None:
         """The config or a server's tools may have changed since the call was admitted or approved."""
-        admission = self.gate.admission
-        entry = admission.entries.get(attempt.tool_name)
+        admission = self.router.admission
+        entry = admission.entry_for(attempt.tool_name, attempt.arguments)
         if entry and self._admitted.get(attempt.id) is entry:
             return entry
         redefined = Refusal("tool_not_allowed", results.REDEFINED, "definition_changed")
         unchanged = entry is None or entry.tool.fingerprint == attempt.fingerprint
         answer = await admission.check(attempt.tool_name, attempt.arguments) if unchanged else redefined
         if isinstance(answer, Refusal):
-            self.gate.refuse(attempt, answer)
+            self.router.refuse(attempt, answer)
         elif answer.preview.effect != attempt.effect:
-            self.gate.refuse(attempt, replace(redefined, policy_source="effect_changed"))
-        elif self.gate.route(attempt, answer, {} if attempt.approved else await self.gate.remembered()):
+            self.router.refuse(attempt, replace(redefined, policy_source="effect_changed"))
+        elif self.router.route(attempt, answer, {} if attempt.approved else await self.router.remembered()):
             return answer.entry
         return None
 
@@ -205,10 +207,11 @@ class Batch:
             conversation_id=turn.conversation_id,
             tenant=turn.tenant,
             requested_by=turn.requested_by,
-            model=self._runtime.model_of(turn).name,
+            model=self.router.snapshot.model_of(turn).name,
         )
-        with observing.tool_call(attempt) as report:
-            execution = await execute(entry.toolset, call, self._runtime.redactor, is_repeat=attempt.executions > 1)
+        # In use here too, since a write goes on after its worker has lost the turn.
+        with self.router.snapshot.in_use() as snapshot, observing.tool_call(attempt) as report:
+            execution = await execute(entry.toolset, call, snapshot.redactor, is_repeat=attempt.executions > 1)
             report(execution)
         return execution
 
@@ -216,11 +219,11 @@ class Batch:
         progress, outcome = self._state.turn.progress, execution.outcome
         attempt.diagnostic, attempt.policy_source = execution.diagnostic, outcome.policy_source
         if outcome.end_turn:
-            progress.end_reason = self._runtime.redactor.result(outcome.end_turn)
+            progress.end_reason = self.router.snapshot.redactor.result(outcome.end_turn)
         if outcome.runbook and outcome.runbook not in progress.runbooks:
             progress.runbooks += (outcome.runbook,)
         transitions.finish(self._state, attempt, execution.status, execution.result, execution.code)
-        self._hold.save_within(_RESULT_LINGER_SECONDS)
+        self._lease.save_within(_RESULT_LINGER_SECONDS)
 
 
 def history_call(tool_call_id: str, name: str, arguments: Json | None) -> Json:

@@ -33,7 +33,7 @@ async def compact_history(
     sizes = events.CompactionMetadata(
         initial_tokens=request_tokens(whole), compacted_tokens=request_tokens(replace(whole, messages=state.history))
     )
-    state.emit("conversation_history_compacted", events.HistoryCompacted(metadata=sizes))
+    state.emit(events.HistoryCompacted(metadata=sizes))
 
 
 def _question(state: TurnState) -> Message:

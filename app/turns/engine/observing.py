@@ -6,13 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import partial
+from typing import assert_never
 from uuid import UUID
 
-import orjson
-
 from app.config.models import ModelConfig
-from app.domain.events import ENDING
-from app.domain.records import Attempt, Event, Turn
+from app.domain import events
+from app.domain.records import Attempt, Turn
 from app.llm.model import ModelError, Reply, Usage
 from app.telemetry import logs, metrics, tracing
 from app.telemetry.traceparent import TraceParent
@@ -22,7 +21,7 @@ from app.turns.engine.state import TurnState
 
 log = logging.getLogger(__name__)
 
-_OBSERVED = ENDING | {"turn_started", "approval_required", "tool_decided", "tool_calling_result"}
+_Observed = events.TurnStarted | events.CallDecided | events.CallFinished | events.Resting
 _running: ContextVar[Turn] = ContextVar("running_turn")
 
 
@@ -100,22 +99,27 @@ def took_over(turn_id: UUID) -> None:
 
 def observation(state: TurnState) -> Callable[[], None]:
     """What to call once the pending change has applied, so that a change that loses a race counts for nothing."""
-    events = [event for event in state.events if event.name in _OBSERVED]
-    return partial(_observe, state.turn, events, {attempt.tool_call_id: attempt for attempt in state.touched.values()})
+    attempts = {attempt.tool_call_id: attempt for attempt in state.touched.values()}
+    return partial(_observe, state.turn, [event for event in state.events if isinstance(event, _Observed)], attempts)
 
 
-def _observe(turn: Turn, events: list[Event], attempts: dict[str, Attempt]) -> None:
-    for event in events:
+def _observe(turn: Turn, observed: list[_Observed], attempts: dict[str, Attempt]) -> None:
+    for event in observed:
         with logs.about(**_subject(turn)):
-            if event.name == "turn_started":
-                metrics.TURNS_STARTED.inc()
-                log.debug("The turn has started")
-            elif event.name == "approval_required":
-                log.info("The turn has paused")
-            elif event.name in ENDING:
-                _turn_ended(turn)
-            elif attempt := attempts.get(orjson.loads(event.data)["tool_call_id"]):
-                (_call_decided if event.name == "tool_decided" else _call_ended)(turn, attempt)
+            match event:
+                case events.TurnStarted():
+                    metrics.TURNS_STARTED.inc()
+                    log.debug("The turn has started")
+                case events.ApprovalRequired():
+                    log.info("The turn has paused")
+                case events.CallDecided():
+                    _call_decided(turn, attempts[event.tool_call_id])
+                case events.CallFinished():
+                    _call_ended(turn, attempts[event.tool_call_id])
+                case events.AnswerEnd() | events.TurnCancelled() | events.TurnFailed():
+                    _turn_ended(turn)
+                case _:
+                    assert_never(event)
 
 
 def _turn_ended(turn: Turn) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from app.domain.callers import Scope
 from app.domain.json_types import Json
+from app.domain.queries import JournalFilter
+from app.domain.records import attempt_id
 from app.llm.context.result_budget import result_chars
 from app.llm.model import Model
 from app.store import attempts
-from app.store.attempts import JournalFilter
 from app.store.database import Database, patiently
 from app.tools.admission import plain_description
 from app.tools.tool import Call, Outcome, Preview, Tool
@@ -36,6 +37,8 @@ _TOOL = Tool(
 
 
 class ReadResultTool:
+    """A toolset of one read, which pages or searches an earlier result of the same conversation."""
+
     name = "inquest"
     instructions = ""
     unavailable = None
@@ -54,8 +57,7 @@ class ReadResultTool:
         return None
 
     async def call(self, call: Call) -> Outcome:
-        attempt_id = attempts.attempt_id(call.arguments["tool_call_id"])
-        wanted = JournalFilter(id=attempt_id, conversation_id=call.conversation_id)
+        wanted = JournalFilter(id=attempt_id(call.arguments["tool_call_id"]), conversation_id=call.conversation_id)
         attempt = await patiently(lambda: attempts.find(self._database, Scope(call.tenant), wanted))
         if attempt is None or attempt.result is None:
             return Outcome("failure", "This conversation has no such result. Use the id named where it was cut.")

@@ -5,12 +5,16 @@ import logging
 import time
 from collections.abc import Awaitable
 
+from app.llm.model import Model
 from app.store.commit.commit_statement import Notice
 from app.store.database import patiently
 from app.turns.engine import budgets, transitions
 from app.turns.engine.batch import Batch
-from app.turns.engine.commit import Fenced, TurnLease, revise
+from app.turns.engine.call_routing import CallRouter
+from app.turns.engine.commit import revise
+from app.turns.engine.lease import Fenced, TurnLease
 from app.turns.engine.runtime import Runtime
+from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.engine.step import Step
 
@@ -21,16 +25,25 @@ _TIMER_SLACK_SECONDS = 0.01
 
 
 class Run:
-    def __init__(self, runtime: Runtime, state: TurnState) -> None:
+    """Advances one turn until it pauses, ends, or is taken from this worker."""
+
+    def __init__(self, runtime: Runtime, state: TurnState, router: CallRouter) -> None:
         self._runtime = runtime
         self._state = state
-        self._model = runtime.model_of(state.turn)
         self._job = state.turn.job
-        self._hold = TurnLease(runtime, state, on_broken=self._stop_working)
-        self._batch = Batch(runtime, state, self._hold)
+        self._lease = TurnLease(runtime, state, on_broken=self._stop_working)
+        self._batch = Batch(runtime, state, self._lease, router)
         self._work: asyncio.Task[None] | None = None
         self._in_step = False
         self._counted_to = time.monotonic()
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._batch.router.snapshot
+
+    @property
+    def _model(self) -> Model:
+        return self._snapshot.model_of(self._state.turn)
 
     async def until_released(self) -> None:
         """Returns when the turn has paused, ended or gone to someone else."""
@@ -41,7 +54,7 @@ class Run:
             finally:
                 feed.listeners.remove(self._hear)
                 self.interrupt()
-                self._hold.release()
+                self._lease.release()
 
     def drain(self) -> None:
         """A model call is cheaper to repeat than to wait for. Running tools are left to finish."""
@@ -58,7 +71,7 @@ class Run:
 
     def _hear(self, notice: Notice) -> None:
         if notice.epoch > self._state.turn.epoch and self._state.turn.status == "running":
-            self._hold.break_off(Fenced())
+            self._lease.break_off(Fenced())
         if notice.status == "cancelled":
             self._batch.interrupt_write()
 
@@ -71,13 +84,13 @@ class Run:
                 self._work.result()
             if self._state.turn.status == "running":
                 transitions.enqueue(self._state)
-            await self._hold.save()
+            await self._lease.save()
         except Fenced:
             log.info("The turn has changed hands")
             await self._batch.keep_late_result()
         except Exception:
             log.exception("The turn failed unexpectedly")
-            self._hold.break_off(Fenced())
+            self._lease.break_off(Fenced())
             await patiently(lambda: revise(self._runtime, self._state.turn.id, self._fail_if_still_ours))
             await self._batch.keep_late_result()
 
@@ -87,10 +100,14 @@ class Run:
 
     async def _advance_while_running(self) -> None:
         while self._state.turn.status == "running" and not self._runtime.draining:
-            await self._advance()
+            # A reload takes effect between two advances, so that a call ends on the snapshot that it began on.
+            with self._runtime.snapshot.in_use() as snapshot:
+                if snapshot is not self._snapshot:
+                    self._batch.router = await CallRouter.for_turn(self._runtime, snapshot, self._state)
+                await self._advance()
 
     async def _advance(self) -> None:
-        state, batch, config = self._state, self._batch, self._runtime.config
+        state, batch, config = self._state, self._batch, self._snapshot.config
         progress, moment = state.turn.progress, time.monotonic()
         progress.running_seconds += moment - self._counted_to
         self._counted_to = moment
@@ -110,18 +127,18 @@ class Run:
             transitions.close_batch(state, self._model)
 
     async def _take_step(self) -> None:
-        if (name := self._state.turn.options.model) not in self._runtime.models:
+        if (name := self._state.turn.options.model) not in self._snapshot.models:
             transitions.fail(self._state, self._model, "provider_error", f"The model {name} is no longer configured")
             return
         self._in_step = True
         try:
-            await Step(self._runtime, self._state, self._hold, self._batch, self._model).take()
+            await Step(self._runtime, self._state, self._lease, self._batch).take()
         finally:
             self._in_step = False
 
     async def _within_budget(self, work: Awaitable[None]) -> None:
         """Writes are not run through here: cutting one short would make its outcome unknown."""
-        deadline = asyncio.timeout(budgets.seconds_left(self._state.turn.progress, self._runtime.config.limits))
+        deadline = asyncio.timeout(budgets.seconds_left(self._state.turn.progress, self._snapshot.config.limits))
         try:
             async with deadline:
                 await work

@@ -3,26 +3,29 @@
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Literal
 from uuid import UUID
 
+from app.domain import events
 from app.domain.encoding import encode
-from app.domain.events import MessageDelta
+from app.domain.events import Event, MessageDelta
 from app.domain.json_types import Json
-from app.domain.records import Attempt, Event, Turn
+from app.domain.records import Attempt, StoredEvent, Turn
 from app.llm.context.tokens import new_message
 from app.llm.model import Message
 from app.store.commit.commit_statement import TURN_DOCUMENTS, TURN_STATE, Change, Notice
+from app.store.commit.parts import Clause, NewCompaction, NewConversation, NewMessage, Part, clause_for
 from app.store.turns import MessageRow, TurnRows
 
 _TITLE_CHARS = 120
 
 
 class TurnState:
+    """A turn as it was loaded, which transitions change in memory until `take_change` makes one commit of that."""
+
     def __init__(self, turn: Turn, batch: Sequence[Attempt] = (), *, new: bool = False) -> None:
         self.turn = turn
         # The attempts of the open step, in the model's order.
@@ -30,13 +33,15 @@ class TurnState:
         # What the model is sent. Only a worker loads it.
         self.history: list[Message] = []
         self.has_remembered = False
+        # What has happened since the last commit.
         self.events: list[Event] = []
         self.touched: dict[UUID, Attempt] = {}
         self._new = new
         self._held_epoch = turn.epoch
         self._held_progress = encode(turn.progress)
         self._deltas: list[tuple[Literal["content", "reasoning"], str]] = []
-        self._rows: defaultdict[str, list[Json]] = defaultdict(list)
+        self._stored_events: list[StoredEvent] = []
+        self._parts: list[Part] = []
 
     @classmethod
     def from_rows(cls, rows: TurnRows) -> "TurnState":
@@ -47,12 +52,13 @@ class TurnState:
 
     @property
     def changed(self) -> bool:
-        return bool(self.events or self._deltas or self.touched or self._rows or self.turn.epoch != self._held_epoch)
+        return bool(self.events or self._deltas or self.touched or self._parts or self.turn.epoch != self._held_epoch)
 
-    def emit(self, name: str, data: Mapping[str, object]) -> None:
+    def emit(self, event: Event) -> None:
         self._join_deltas()
         self.turn.last_event_id += 1
-        self.events.append(Event(self.turn.last_event_id, name, encode(data)))
+        self.events.append(event)
+        self._stored_events.append(events.stored(event, self.turn.last_event_id))
 
     def emit_delta(self, kind: Literal["content", "reasoning"], text: str) -> None:
         """Deltas that are committed together become one event."""
@@ -61,60 +67,66 @@ class TurnState:
     def touch(self, attempt: Attempt) -> None:
         self.touched[attempt.id] = attempt
 
+    def add(self, part: Part) -> None:
+        self._parts.append(part)
+
     def add_message(self, body: Json, replay: Json | None = None) -> None:
         message = new_message(body, replay)
         self.history.append(message)
-        self.add_row("new_messages", position=self.turn.message_count, **_stored(message))
+        self.add(NewMessage(self.turn.message_count, **_stored(message)))
         self.turn.message_count += 1
 
     def compact(self, messages: Sequence[Message]) -> None:
         self.history = list(messages)
-        self._rows.pop("new_compactions", None)
-        self.add_row("new_compactions", message_count=self.turn.message_count, messages=[*map(_stored, messages)])
-
-    def add_job(self, entrypoint: str, payload: str, priority: int = 0, not_before: datetime | None = None) -> None:
-        self.add_row("jobs", entrypoint=entrypoint, payload=payload, priority=priority, not_before=not_before)
-
-    def add_row(self, part: str, **columns: object) -> None:
-        self._rows[part].append({"turn_id": self.turn.id, "conversation_id": self.turn.conversation_id, **columns})
+        self._parts = [part for part in self._parts if not isinstance(part, NewCompaction)]
+        self.add(NewCompaction(self.turn.message_count, [*map(_stored, messages)]))
 
     def take_change(self) -> Change:
         """Freezes what is pending. From here on the state assumes that the change will apply."""
         self._join_deltas()
         turn, held_stamp = self.turn, self.turn.stamp
         turn.stamp = secrets.randbits(63)
+        rows: defaultdict[Clause, list[Json]] = defaultdict(list)
         if self._new:
-            self._rows["started"].append(vars(turn))
+            rows["started"].append(vars(turn))
             if turn.number == 1:
-                title = " ".join(turn.ask[: _TITLE_CHARS * 4].strip().partition("\n")[0].split())[:_TITLE_CHARS]
-                owner = {"tenant": turn.tenant, "requested_by": turn.requested_by}
-                self.add_row(
-                    "new_conversations", id=turn.conversation_id, title=title, created_at=turn.created_at, **owner
+                self.add(
+                    NewConversation(
+                        turn.conversation_id, turn.tenant, turn.requested_by, _title(turn.ask), turn.created_at
+                    )
                 )
         else:
-            row = {name: getattr(turn, name) for name in ("id", *TURN_STATE, *TURN_DOCUMENTS)}
-            if (progress := encode(turn.progress)) == self._held_progress:
-                del row["progress"]
-            self._held_progress = progress
-            self._rows["changed"].append({**row, "held_epoch": self._held_epoch, "held_stamp": held_stamp})
-        self._rows["new_events"] = [{"turn_id": turn.id, **event._asdict()} for event in self.events]
-        self._rows["journal"] = [vars(attempt) for attempt in self.touched.values()]
-        notice = Notice(turn.id, turn.status, turn.epoch, turn.last_event_id, enqueued="jobs" in self._rows)
-        rows = {part: encode(items)[1:-1] for part, items in self._rows.items() if items}
-        change = Change(notice, turn.stamp, self.events, rows)
-        self.events, self.touched, self._new, self._held_epoch = [], {}, False, turn.epoch
-        self._rows.clear()
+            rows["changed"].append(
+                {**self._changed_columns(), "held_epoch": self._held_epoch, "held_stamp": held_stamp}
+            )
+        rows["new_events"] = [{"turn_id": turn.id, **event._asdict()} for event in self._stored_events]
+        rows["journal"] = [vars(attempt) for attempt in self.touched.values()]
+        for part in self._parts:
+            rows[clause_for(part)].append({"turn_id": turn.id, "conversation_id": turn.conversation_id, **vars(part)})
+        notice = Notice(turn.id, turn.status, turn.epoch, turn.last_event_id, enqueued="jobs" in rows)
+        encoded = {clause: encode(items)[1:-1] for clause, items in rows.items() if items}
+        change = Change(notice, turn.stamp, self._stored_events, encoded)
+        self.events, self._stored_events, self._parts, self.touched = [], [], [], {}
+        self._new, self._held_epoch = False, turn.epoch
         return change
+
+    def _changed_columns(self) -> Json:
+        columns = {name: getattr(self.turn, name) for name in ("id", *TURN_STATE, *TURN_DOCUMENTS)}
+        if (progress := encode(self.turn.progress)) == self._held_progress:
+            del columns["progress"]
+        self._held_progress = progress
+        return columns
 
     def _join_deltas(self) -> None:
         if self._deltas:
             deltas, self._deltas = self._deltas, []
             for kind, run in groupby(deltas, itemgetter(0)):
                 text = "".join(map(itemgetter(1), run))
-                self.emit(
-                    "ai_message_delta",
-                    MessageDelta(content=text) if kind == "content" else MessageDelta(reasoning=text),
-                )
+                self.emit(MessageDelta(content=text) if kind == "content" else MessageDelta(reasoning=text))
+
+
+def _title(ask: str) -> str:
+    return " ".join(ask[: _TITLE_CHARS * 4].strip().partition("\n")[0].split())[:_TITLE_CHARS]
 
 
 def _stored(message: Message) -> Json:

@@ -7,13 +7,13 @@ from app.domain import events
 from app.domain.encoding import storable
 from app.llm.context.compaction import is_crowded
 from app.llm.context.tokens import new_message
-from app.llm.model import Model, ModelError, Reply, Request
+from app.llm.model import ModelError, Reply, Request
 from app.llm.structured import parse_answer
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
 from app.turns.engine.batch import Batch
-from app.turns.engine.commit import TurnLease
 from app.turns.engine.compacting import compact_history
+from app.turns.engine.lease import TurnLease
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 
@@ -29,36 +29,37 @@ _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 
 
 class Step:
-    """Also the model's `Listener`."""
+    """Makes one model call, and turns its reply into tool calls or the turn's answer."""
 
-    def __init__(self, runtime: Runtime, state: TurnState, hold: TurnLease, batch: Batch, model: Model) -> None:
+    def __init__(self, runtime: Runtime, state: TurnState, lease: TurnLease, batch: Batch) -> None:
         self._runtime = runtime
         self._state = state
-        self._hold = hold
+        self._lease = lease
         self._batch = batch
-        self._model = model
+        self._snapshot = batch.router.snapshot
+        self._model = self._snapshot.model_of(state.turn)
         self._options = state.turn.options
         self._progress = state.turn.progress
-        self._is_last = self._progress.steps + 1 >= budgets.max_steps(state.turn, runtime.config.limits)
+        self._is_last = self._progress.steps + 1 >= budgets.max_steps(state.turn, self._snapshot.config.limits)
 
     def delta(self, kind: Literal["content", "reasoning"], text: str) -> None:
         self._state.emit_delta(kind, text)
         if self._progress.streaming:
-            self._hold.save_within(max(_DELTA_SECONDS, len(self._runtime.hub.watched) / _DELTAS_PER_SECOND))
+            self._lease.save_within(max(_DELTA_SECONDS, len(self._runtime.hub.watched) / _DELTAS_PER_SECOND))
         else:
             self._progress.streaming = True
-            self._hold.save_within(0)
+            self._lease.save_within(0)
 
     def restart(self) -> None:
         transitions.void_deltas(self._state)
-        self._hold.save_within(0)
+        self._lease.save_within(0)
 
     async def take(self) -> None:
-        await self._hold.save()
+        await self._lease.save()
         try:
             reply = await self._reply()
         except ModelError as error:
-            transitions.fail(self._state, self._model, error.code, self._runtime.redactor.result(str(error)))
+            transitions.fail(self._state, self._model, error.code, self._snapshot.redactor.result(str(error)))
             return
         content = storable(reply.content)
         if reply.calls:
@@ -74,13 +75,13 @@ class Step:
         return "request.tool_choice" if self._options.tool_choice == "none" else None
 
     def _request(self) -> Request:
-        offered = self._batch.gate.admission.offered
-        toolsets = list({id(entry.toolset): entry.toolset for entry in offered if entry.toolset}.values())
+        admission = self._batch.router.admission
+        offered, toolsets = admission.offered, admission.offered_toolsets
         # A choice that forces a call holds for the first step only, or the turn could never answer.
         choice = "none" if self._tools_forbidden_by else None if self._progress.steps else self._options.tool_choice
         must_answer = self._is_last and offered and not self._progress.post_processing
         return Request(
-            system=self._runtime.briefing.system_prompt(toolsets, self._options.instructions),
+            system=self._snapshot.briefing.system_prompt(toolsets, self._options.instructions),
             messages=[*self._state.history, _ANSWER_NOW] if must_answer else self._state.history,
             tools=[entry.definition for entry in offered],
             tool_choice=choice,
@@ -102,11 +103,11 @@ class Step:
 
     async def _compacted(self, request: Request, *, harder: bool) -> Request:
         await compact_history(self._runtime.database, self._state, self._model, request, harder=harder)
-        await self._hold.save()
+        await self._lease.save()
         return self._request()
 
     async def _call(self, request: Request) -> Reply:
-        with observing.model_call(self._runtime.config.models[self._model.name], self._state.turn) as report:
+        with observing.model_call(self._snapshot.config.models[self._model.name], self._state.turn) as report:
             reply = await self._model.reply(request, self)
             report(reply)
         return reply
@@ -127,10 +128,10 @@ class Step:
             max_tokens=self._model.context_window,
             max_output_tokens=self._model.max_output_tokens,
         )
-        self._state.emit("token_count", events.TokenCount(metadata=metadata))
+        self._state.emit(events.TokenCount(metadata=metadata))
 
     async def _open_batch(self, reply: Reply, content: str) -> None:
-        proposals, remembered = await self._batch.check(reply.calls), await self._batch.gate.remembered()
+        proposals, remembered = await self._batch.check(reply.calls), await self._batch.router.remembered()
         if forbidden_by := self._tools_forbidden_by:
             refusal = Refusal("tool_not_allowed", "No tool may be called at this point. Nothing ran.", forbidden_by)
             proposals = [(call, replace(refusal, preview=answer.preview)) for call, answer in proposals]
@@ -147,7 +148,7 @@ class Step:
         """The deltas so far stand, though they are not the turn's answer."""
         self._progress.streaming = False
         if content or reasoning:
-            self._state.emit("ai_message", events.WholeMessage(content=content or None, reasoning=reasoning or None))
+            self._state.emit(events.WholeMessage(content=content or None, reasoning=reasoning or None))
 
     def _answer(self, reply: Reply, content: str) -> None:
         state, options = self._state, self._options
@@ -163,7 +164,7 @@ class Step:
                 self._mend(request, f"The model's answer does not fit response_format: {fault}")
                 return
         if options.sections and not self._progress.post_processing:
-            state.turn.sections = self._runtime.briefing.read_sections(content, options.sections)
+            state.turn.sections = self._snapshot.briefing.read_sections(content, options.sections)
         if options.post_processing_prompt and not self._progress.post_processing:
             self._keep_text(content, reply.reasoning)
             self._progress.post_processing = True

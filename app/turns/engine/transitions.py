@@ -8,7 +8,7 @@ from app.domain import events
 from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
 from app.llm.context.result_budget import share_room
 from app.llm.model import Model
-from app.store.jobs.queue import TURN_JOB
+from app.store.commit.parts import NewJob
 from app.turns.engine import results
 from app.turns.engine.state import TurnState
 
@@ -28,7 +28,7 @@ def enqueue(state: TurnState, not_before: datetime | None = None) -> None:
     turn.epoch += 1
     turn.job = f"{turn.id} {turn.epoch}"
     # Work that has begun goes before new questions.
-    state.add_job(TURN_JOB, turn.job, priority=int(turn.epoch > 1), not_before=not_before)
+    state.add(NewJob("turn", turn.job, priority=int(turn.epoch > 1), not_before=not_before))
 
 
 def claim(state: TurnState) -> None:
@@ -53,7 +53,7 @@ def take_over(state: TurnState, model: Model, max_takeovers: int) -> None:
 def void_deltas(state: TurnState) -> None:
     if state.turn.progress.streaming:
         state.turn.progress.streaming = False
-        state.emit("step_restarted", events.StepRestarted())
+        state.emit(events.StepRestarted())
 
 
 def start(state: TurnState, attempt: Attempt) -> None:
@@ -71,7 +71,7 @@ def finish(
     if attempt.started_at:
         attempt.duration_ms = max(0, (attempt.finished_at - attempt.started_at) // timedelta(milliseconds=1))
     state.touch(attempt)
-    state.emit("tool_calling_result", results.for_client(attempt))
+    state.emit(results.for_client(attempt))
 
 
 def give_up(state: TurnState, attempt: Attempt, cause: str) -> None:
@@ -106,7 +106,10 @@ def pause(state: TurnState, expire_after_seconds: float) -> None:
 
 def pending_approval(attempt: Attempt) -> events.PendingApproval:
     return events.PendingApproval(
-        **_pending_call(attempt), description=attempt.description, reason=attempt.reason, expires_at=attempt.expires_at
+        **vars(_pending_call(attempt)),
+        description=attempt.description,
+        reason=attempt.reason,
+        expires_at=attempt.expires_at,
     )
 
 
@@ -119,7 +122,7 @@ def pending_client_calls(batch: Sequence[Attempt]) -> list[events.PendingCall]:
 
 
 def _pending_call(attempt: Attempt) -> events.PendingCall:
-    return {"tool_call_id": attempt.tool_call_id, "tool_name": attempt.tool_name, "params": attempt.arguments or {}}
+    return events.PendingCall(attempt.tool_call_id, attempt.tool_name, attempt.arguments or {})
 
 
 def announce_pending(state: TurnState) -> None:
@@ -130,7 +133,7 @@ def announce_pending(state: TurnState) -> None:
         pending_approvals=pending_approvals(state.batch),
         pending_client_calls=pending_client_calls(state.batch),
     )
-    state.emit("approval_required", pending)
+    state.emit(pending)
 
 
 def close_batch(state: TurnState, model: Model) -> None:
@@ -167,18 +170,18 @@ def complete(state: TurnState, model: Model, analysis: str, finish_reason: str |
         sections=turn.sections,
         metadata=metadata,
     )
-    state.emit("ai_answer_end", answer)
+    state.emit(answer)
 
 
 def fail(state: TurnState, model: Model, code: TurnErrorCode, message: str) -> None:
     _end(state, model, "failed")
     state.turn.error = TurnError(code=code, message=message)
-    state.emit("error", events.TurnFailed(turn_id=state.turn.id, code=code, msg=message))
+    state.emit(events.TurnFailed(turn_id=state.turn.id, code=code, msg=message))
 
 
 def cancel(state: TurnState, model: Model, reason: str) -> None:
     _end(state, model, "cancelled")
-    state.emit("turn_cancelled", events.TurnCancelled(turn_id=state.turn.id, reason=reason))
+    state.emit(events.TurnCancelled(turn_id=state.turn.id, reason=reason))
 
 
 def is_overdue(state: TurnState) -> bool:

@@ -1,12 +1,13 @@
 """With no keys, a web page must not be able to drive the service. Names here go only into headers."""
 
 import subprocess
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from fastapi import FastAPI
 
-from app.api.auth.authenticator import Authenticator
+from app.api.auth.authenticator import CredentialChecker
 from app.api.auth.guards import install_guards
 from app.config.root import Config
 from app.demo.loopback import free_port
@@ -21,7 +22,7 @@ PORTAL = "https://portal.example"
 async def send(method, headers, *, open_bind=False, **sections):
     config = Config.model_validate({"models": {"main": {"model": "openai/m"}}, **sections})
     app = FastAPI()
-    app.state.authenticator = Authenticator(config.auth)
+    app.state.turns = SimpleNamespace(config=config, authenticate=CredentialChecker(config.auth).caller)
     app.add_api_route("/thing", lambda: {"code": "ok"}, methods=["GET", "POST", "DELETE"])
     install_guards(app, config, open_bind=open_bind)
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1:8080") as client:

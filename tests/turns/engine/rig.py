@@ -8,12 +8,11 @@ from contextlib import suppress
 from app.config.root import Config
 from app.llm.model import ProposedCall, Reply, Usage
 from app.redaction.redactor import Redactor
-from app.store.commit.writer import Writer
 from app.store.database import Database, DatabaseUnavailable
-from app.store.live.hub import Hub
-from app.tools.catalogue import Catalogue
+from app.tools.catalogue import Toolsets
 from app.tools.tool import Outcome, Preview, Tool
 from app.turns.engine.runtime import Runtime
+from app.turns.engine.snapshot import Snapshot
 from app.turns.worker.claiming import Worker
 from tests.support.histories import request_faults
 
@@ -88,12 +87,10 @@ class World:
 
     def replica(self):
         """Its hub is its own, so it hears nothing of the others: only the fence can stop it."""
-        hub = Hub()
-        writer = Writer(self.database, hub)
-        return Runtime(CONFIG, self.database, hub, writer, {"main": self}, Catalogue([self]), self, Redactor(()))
+        return Runtime(self.database, Snapshot(CONFIG, {"main": self}, Toolsets([self]), self, Redactor(()), None))
 
     def work_on(self, job):
-        self.tasks.append(asyncio.create_task(Worker(self.replica(), self.call).run_job(job)))
+        self.tasks.append(asyncio.create_task(Worker(self.replica(), {}).run_job(job)))
 
     async def settle(self):
         quiet = 0

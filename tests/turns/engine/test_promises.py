@@ -36,7 +36,8 @@ class Promises(RuleBasedStateMachine):
         super().__init__()
         self.run, self.database, self.reached = runner.run, database, reached
         self.world = World(database)
-        self.api = Turns(self.world.replica(), None)
+        self.runtime = self.world.replica()
+        self.api = Turns(self.runtime)
         self.turn = None
         self.turn_ids, self.jobs, self.sent, self.seen_events = [], [], [], {}
 
@@ -46,7 +47,7 @@ class Promises(RuleBasedStateMachine):
                 await action()
             await self.world.settle()
             if self.turn:
-                self.turn = (await self.api.runtime.load(self.turn.id)).turn
+                self.turn = (await self.runtime.load(self.turn.id)).turn
 
         self.run(until_settled())
 
@@ -140,7 +141,7 @@ class Promises(RuleBasedStateMachine):
             if state.turn.status == "paused":
                 transitions.expire(state, self.world)
 
-        self.act(lambda: revise(self.api.runtime, self.turn.id, expire))
+        self.act(lambda: revise(self.runtime, self.turn.id, expire))
 
     @rule(index=which)
     def crash(self, index):

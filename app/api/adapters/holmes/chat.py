@@ -1,5 +1,6 @@
 """What a chat request means: the answers to a stored pause, or a new turn on the client's history."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from app.api.adapters.holmes.history import imported, pending_tokens, user_message
@@ -8,8 +9,6 @@ from app.api.replies import Replier
 from app.domain.errors import InvalidRequest, NotFound
 from app.domain.records import Attempt, TurnOptions
 from app.llm.context.result_budget import share_room
-from app.store import attempts
-from app.store.attempts import JournalFilter
 from app.turns.deciding import Answers, ClientResult, Decision
 from app.turns.engine import results
 from app.turns.engine.state import TurnState
@@ -33,16 +32,11 @@ async def begin_chat(replier: Replier, request: ChatRequest, background: str | N
 
 async def _paused_step(replier: Replier, request: ChatRequest) -> list[Attempt]:
     """The stored calls of the step that the history ends in. A token finds them; it proves and changes nothing."""
-    database = replier.turns.runtime.database
+    journal = replier.turns.journal
     for token in pending_tokens(request.conversation_history or ())[:1]:
-        try:
-            marked = await attempts.find(database, replier.caller.scope, JournalFilter(id=UUID(token)))
-        except ValueError:
-            break
-        if marked:
-            return [
-                attempt for attempt in await attempts.of_turn(database, marked.turn_id) if attempt.step == marked.step
-            ]
+        with suppress(ValueError, NotFound):
+            marked = await journal.get(replier.caller, UUID(token))
+            return [a for a in await journal.of_turn(replier.caller, marked.turn_id) if a.step == marked.step]
     return []
 
 
@@ -61,14 +55,14 @@ def _answers(request: ChatRequest, step: list[Attempt]) -> Answers:
 
 async def _abandon(replier: Replier, step: list[Attempt]) -> dict[str, str]:
     """Cancels the step's pending calls, and gives what really became of each of its calls."""
-    runtime, turn_id = replier.turns.runtime, step[0].turn_id
+    turn_id = step[0].turn_id
     if any(attempt.finished_at is None for attempt in step):
         state: TurnState = await replier.turns.cancel(replier.caller, turn_id)
-        step = await attempts.among(runtime.database, turn_id, [attempt.tool_call_id for attempt in step])
+        step = await replier.turns.journal.of_turn(replier.caller, turn_id, [attempt.tool_call_id for attempt in step])
     else:
         state = await replier.turns.get(replier.caller, turn_id)
     whole = [(attempt.tool_call_id, results.for_model(attempt)) for attempt in step]
-    return dict(zip(dict(whole), share_room(runtime.model_of(state.turn), whole), strict=True))
+    return dict(zip(dict(whole), share_room(replier.turns.snapshot.model_of(state.turn), whole), strict=True))
 
 
 def _new_turn(

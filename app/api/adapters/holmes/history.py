@@ -8,8 +8,8 @@ import orjson
 from app.api.adapters.holmes.requests import ContentPart, HistoryCall, HistoryMessage, ImageUrl
 from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
+from app.domain.records import call_id
 from app.llm.transports.history import PORTABLE_ID
-from app.store.attempts import call_id
 from app.tools.arguments import shape_fault
 from app.turns.engine.batch import history_call
 

@@ -2,18 +2,16 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
-from functools import partial
+from typing import assert_never
 
-import orjson
 from fastapi import Response
 
-from app.api.replies import Replier, event_stream, frame
+from app.api.replies import Replier, frame
+from app.domain import events
 from app.domain.encoding import encode
 from app.domain.errors import Overloaded, TurnFailed, Unavailable
 from app.domain.json_types import Json
-from app.domain.records import Attempt, Event
-from app.store import attempts, conversations
-from app.store.database import patiently
+from app.domain.records import Attempt
 from app.turns.engine import results
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
@@ -23,16 +21,18 @@ _STOPPING = "This replica is stopping. The turn goes on, and can be read at /v1/
 
 
 class Rendering:
+    """Answers one request with a turn, translated."""
+
     def __init__(self, replier: Replier, cursor: Cursor, instructions: Sequence[str] | None = None) -> None:
         """With `instructions`, even none, the answer is an investigation's; else it is a chat's."""
         self._replier = replier
         self._cursor = cursor
         self._instructions = instructions
         self._turn_id = cursor.state.turn.id
-        self._runtime = replier.turns.runtime
+        self._turns = replier.turns
 
     async def whole(self) -> Response:
-        state = await self._replier.until_at_rest(self._cursor)
+        state = await self._turns.until_at_rest(self._replier.caller, self._cursor)
         turn = state.turn
         if turn.job:
             raise Unavailable(_STOPPING.format(turn.id))
@@ -40,7 +40,7 @@ class Rendering:
             raise (Overloaded if turn.error.code == "rate_limited" else TurnFailed)(turn.error.message)
         if turn.status == "cancelled":
             raise TurnFailed("The turn was cancelled, or its approvals expired")
-        made = await attempts.of_turn(self._runtime.database, turn.id)
+        made = await self._turns.journal.of_turn(self._replier.caller, turn.id)
         body = await self._answer(state) | {"tool_calls": [*map(_tool_call, made)]}
         if self._instructions is None:
             body |= {"analysis": turn.analysis or "", "pending_approvals": _pending_approvals(state) or None}
@@ -50,49 +50,50 @@ class Rendering:
         async def chunks() -> AsyncIterator[bytes]:
             rested = False
             async with aclosing(self._replier.turns.follow(self._cursor)) as batches:
-                async for events in batches:
-                    for event in events:
-                        for name, data in await patiently(partial(self._translate, event)):
+                async for batch in batches:
+                    for event in batch:
+                        for name, data in await self._translate(events.parse(event)):
                             rested = name in ("approval_required", "ai_answer_end", "error")
                             yield frame(name, encode(data)).encode()
             # Its clients cannot pick a stream up again, so they are told.
             if not rested:
                 yield frame("error", encode(_error(_STOPPING.format(self._turn_id)))).encode()
 
-        return event_stream(chunks())
+        return self._replier.event_stream(chunks())
 
-    async def _translate(self, event: Event) -> list[tuple[str, Json]]:
-        data = orjson.loads(event.data)
-        match event.name:
-            case "token_count":
-                usage = data["metadata"]["usage"]
-                return [(event.name, {"metadata": self._metadata(usage["prompt_tokens"], usage["completion_tokens"])})]
-            case "ai_message":
-                return [(event.name, {**data, "metadata": {}})]
-            case "start_tool_calling":
-                return [(event.name, {"tool_name": data["tool_name"], "id": data["id"]})]
-            case "tool_calling_result":
-                found = await attempts.among(self._runtime.database, self._turn_id, [data["tool_call_id"]])
-                return [(event.name, _tool_call(attempt)) for attempt in found]
-            case "conversation_history_compacted":
+    async def _translate(self, event: events.Event) -> list[tuple[str, Json]]:
+        match event:
+            case events.TokenCount(metadata):
+                usage = metadata["usage"]
+                return [(event.tag, {"metadata": self._metadata(usage["prompt_tokens"], usage["completion_tokens"])})]
+            case events.WholeMessage():
+                return [(event.tag, {**vars(event), "metadata": {}})]
+            case events.CallStarted():
+                return [(event.tag, {"tool_name": event.tool_name, "id": event.id})]
+            case events.CallFinished():
+                found = await self._turns.journal.of_turn(self._replier.caller, self._turn_id, [event.tool_call_id])
+                return [(event.tag, _tool_call(attempt)) for attempt in found]
+            case events.HistoryCompacted(sizes):
                 note = "Older steps were summarised to fit the model's window."
-                return [(event.name, {**data, "content": note, "messages": await self._history(await self._state())})]
-            case "approval_required":
-                return await self._pause(data)
-            case "ai_answer_end":
-                return [(event.name, await self._answer(await self._state()))]
-            case "error":
-                return [
-                    ("error", _error(data["msg"], _RATE_LIMITED if data["code"] == "rate_limited" else _OTHER_ERROR))
-                ]
-            case "turn_cancelled":
-                return [("error", _error(f"The turn was cancelled: {data['reason']}"))]
-        return []
+                messages = await self._history(await self._state())
+                return [(event.tag, {"metadata": sizes, "content": note, "messages": messages})]
+            case events.ApprovalRequired():
+                return await self._pause(event)
+            case events.AnswerEnd():
+                return [(event.tag, await self._answer(await self._state()))]
+            case events.TurnFailed():
+                return [("error", _error(event.msg, _RATE_LIMITED if event.code == "rate_limited" else _OTHER_ERROR))]
+            case events.TurnCancelled():
+                return [("error", _error(f"The turn was cancelled: {event.reason}"))]
+            case events.TurnStarted() | events.MessageDelta() | events.StepRestarted() | events.CallDecided():
+                return []
+            case _:
+                assert_never(event)
 
     async def _state(self) -> TurnState:
-        return await self._replier.turns.get(self._replier.caller, self._turn_id)
+        return await self._turns.reread(self._replier.caller, self._turn_id)
 
-    async def _pause(self, data: Json) -> list[tuple[str, Json]]:
+    async def _pause(self, event: events.ApprovalRequired) -> list[tuple[str, Json]]:
         state = await self._state()
         pause = {
             **await self._answer(state),
@@ -100,8 +101,8 @@ class Rendering:
             "requires_approval": True,
             "pending_approvals": _pending_approvals(state),
             "pending_frontend_tool_calls": [
-                {"tool_call_id": call["tool_call_id"], "tool_name": call["tool_name"], "arguments": call["params"]}
-                for call in data["pending_client_calls"]
+                {"tool_call_id": call.tool_call_id, "tool_name": call.tool_name, "arguments": call.params}
+                for call in event.pending_client_calls
             ],
         }
         gated = [attempt for attempt in state.batch if attempt.status == "awaiting_approval"]
@@ -115,7 +116,7 @@ class Rendering:
         return answer | {"sections": turn.sections, "instructions": list(self._instructions)}
 
     def _metadata(self, prompt_tokens: int, completion_tokens: int) -> Json:
-        model, total = self._runtime.model_of(self._cursor.state.turn), prompt_tokens + completion_tokens
+        model, total = self._turns.snapshot.model_of(self._cursor.state.turn), prompt_tokens + completion_tokens
         return {
             "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens, "total_tokens": total},
             "tokens": {"total_tokens": total},
@@ -126,9 +127,7 @@ class Rendering:
 
     async def _history(self, state: TurnState) -> list[Json]:
         turn = state.turn
-        messages = (await conversations.whole_history(self._runtime.database, turn.conversation_id))[
-            : turn.message_count
-        ]
+        messages = await self._turns.conversations.messages_up_to(state)
         if turn.status == "paused":
             for call, attempt in zip(messages[-1]["tool_calls"], state.batch, strict=True):
                 if attempt.finished_at:
@@ -136,7 +135,7 @@ class Rendering:
                 elif attempt.status in ("awaiting_approval", "awaiting_client"):
                     call["approval_token"] = attempt.id.hex
                     call["pending_approval" if attempt.status == "awaiting_approval" else "pending_frontend"] = True
-        prompt = self._runtime.briefing.system_prompt([], turn.options.instructions)
+        prompt = self._turns.snapshot.briefing.system_prompt([], turn.options.instructions)
         return [{"role": "system", "content": prompt}, *messages]
 
 
@@ -152,7 +151,7 @@ def _tool_call(attempt: Attempt) -> Json:
     gated = attempt.status == "awaiting_approval"
     result = {
         "schema_version": "robusta:v1.0.0",
-        "status": "approval_required" if gated else results.for_client(attempt)["result"]["status"],
+        "status": "approval_required" if gated else results.for_client(attempt).result["status"],
         "error": attempt.reason if gated else results.for_model(attempt) if attempt.error_code else None,
         "return_code": None,
         "data": attempt.result if attempt.error_code in (None, "tool_failed") and attempt.result else "",

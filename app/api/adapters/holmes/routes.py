@@ -1,3 +1,5 @@
+"""HolmesGPT's routes."""
+
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -61,7 +63,7 @@ async def _investigate(
     given: Sequence[str] = (),
 ) -> Rendering:
     options = options.model_copy(update={"approval_mode": "unattended", "traceparent": replier.traceparent})
-    plan = await plan_investigation(replier.turns.runtime.config, issue, options, sections)
+    plan = await plan_investigation(replier.turns.config, issue, options, sections)
     replier.take_stream_slot()
     return Rendering(replier, await replier.turns.start(replier.caller, plan.turn), [*given, *plan.instructions])
 
@@ -111,4 +113,4 @@ async def workload_health_check(body: WorkloadCheckRequest, replier: CurrentRepl
 @router.get("/model")
 async def model_names(_: CurrentCaller, turns: CurrentTurns) -> dict[str, str]:
     """The list is JSON inside a string."""
-    return {"model_name": json.dumps(list(turns.runtime.models))}
+    return {"model_name": json.dumps(list(turns.snapshot.models))}

@@ -1,0 +1,108 @@
+"""Registers and runs all that a process does unasked: its subscribers, its worker and its periodic duties."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Literal
+
+from app.notifications.webhooks import open_sender, webhook_jobs
+from app.store.database import Database, DatabaseUnavailable
+from app.store.live.listener import NoticeListener
+from app.store.retention import Retention
+from app.turns.engine.runtime import Runtime, Subscriber
+from app.turns.engine.snapshot import Snapshot
+from app.turns.worker import maintenance
+from app.turns.worker.claiming import Worker
+
+log = logging.getLogger(__name__)
+
+ReplicaRole = Literal["all", "api", "worker"]
+Duty = Callable[[], Awaitable[None]]
+
+_SUBSCRIBERS: tuple[Subscriber, ...] = (webhook_jobs,)
+_EXPIRY_SECONDS = 1
+
+
+def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
+    """Each with the seconds between its runs. Every replica does them all."""
+    config = runtime.snapshot.config
+    retention = Retention(runtime.database, config.retention)
+    return [
+        (_EXPIRY_SECONDS, partial(maintenance.expire_approvals, runtime)),
+        (config.worker.takeover_after_seconds / 2, partial(maintenance.replace_lost_jobs, runtime)),
+        (retention.interval_seconds, retention.sweep),
+    ]
+
+
+class Background:
+    """The tasks that keep one process's turns moving."""
+
+    def __init__(self, runtime: Runtime, worker: Worker | None) -> None:
+        self.runtime = runtime
+        self._worker = worker
+        self._tasks: list[asyncio.Task[None]] = []
+        self._has_lost_a_task = False
+        self._working = self.keep_running(worker.work()) if worker else None
+
+    def is_healthy(self) -> bool:
+        """False once a task has died, which only a restart mends."""
+        return not self._has_lost_a_task
+
+    def keep_running(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        task.add_done_callback(self._note_death)
+        self._tasks.append(task)
+        return task
+
+    def drain(self) -> None:
+        """Takes no new work from here on, and ends the streams."""
+        if self.runtime.draining:
+            return
+        self.runtime.draining = True
+        if self._worker:
+            self._worker.drain()
+        for feed in self.runtime.hub.watched.values():
+            feed.wake()
+
+    async def close(self) -> None:
+        self.drain()
+        if self._worker and self._working:
+            await asyncio.wait([self._working], timeout=self._worker.drain_seconds)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks, timeout=1)
+
+    def _note_death(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            log.critical("A background task died", exc_info=error)
+            self._has_lost_a_task = True
+
+
+@asynccontextmanager
+async def open_background(
+    database: Database, snapshot: Snapshot, role: ReplicaRole = "all", listen_dsn: str | None = None
+) -> AsyncIterator[Background]:
+    """Leaving the block drains it."""
+    runtime = Runtime(database, snapshot, _SUBSCRIBERS)
+    async with open_sender(lambda: runtime.snapshot.config.webhooks) as sender:
+        background = Background(runtime, None if role == "api" else Worker(runtime, {"webhook": sender.deliver}))
+        listener = NoticeListener(database, runtime.hub, listen_dsn)
+        for work in (listener.listen(), listener.poll(), *(_every(*duty) for duty in _duties(runtime))):
+            background.keep_running(work)
+        try:
+            yield background
+        finally:
+            await background.close()
+
+
+async def _every(seconds: float, duty: Duty) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        try:
+            await duty()
+        except DatabaseUnavailable:
+            pass
+        except Exception:
+            log.exception("A periodic duty failed")

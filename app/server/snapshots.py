@@ -1,0 +1,46 @@
+"""Opens what a config names, as one snapshot."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from app.api.auth.authenticator import open_authenticator
+from app.config.kept_open import KeptOpen
+from app.config.root import Config
+from app.investigations.briefing import load_briefing
+from app.llm.registry import open_models
+from app.notifications import webhooks
+from app.redaction.redactor import Redactor
+from app.store.database import Database
+from app.tools.catalogue import Toolsets
+from app.tools.tool import Toolset
+from app.toolsets.registry import config_notices, open_toolsets
+from app.turns.engine.read_result_tool import ReadResultTool
+from app.turns.engine.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def open_snapshot(
+    config: Config,
+    database: Database,
+    kept: KeptOpen,
+    adapt_toolsets: Callable[[list[Toolset]], Sequence[Toolset]] = list,
+) -> AsyncIterator[Snapshot]:
+    """Raises StartupError. What `kept` already has open, with the same settings, is not opened again."""
+    async with AsyncExitStack() as stack:
+        briefing = await load_briefing(config)
+        authenticator = await stack.enter_async_context(open_authenticator(config.auth, kept))
+        # As a list, since the order of the models chooses the default.
+        shared_models = kept.share(list(config.models.items()), lambda: open_models(config.models))
+        models = await stack.enter_async_context(shared_models)
+        configured = adapt_toolsets(await stack.enter_async_context(open_toolsets(config, kept)))
+        for notice in config_notices(config):
+            log.warning("%s", notice)
+        for toolset in configured:
+            if toolset.unavailable:
+                log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)
+        webhooks.start_counting(config.webhooks)
+        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(database, models)])
+        yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator)

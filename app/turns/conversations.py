@@ -1,0 +1,69 @@
+"""The facade's part for conversations, and for the approvals that are remembered in them."""
+
+from uuid import UUID
+
+from sqlalchemy import RowMapping
+
+from app.domain.callers import Caller
+from app.domain.errors import ConversationBusy, NotFound
+from app.domain.json_types import Json
+from app.domain.queries import Window
+from app.domain.records import RememberedApproval
+from app.store import conversations, turns
+from app.store.database import patiently
+from app.turns.engine.runtime import Runtime
+from app.turns.engine.state import TurnState
+from app.turns.views import Conversation, ConversationSummary, view
+
+
+class Conversations:
+    """The conversations that a caller may see."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._database = runtime.database
+
+    async def page(self, caller: Caller, window: Window) -> tuple[list[ConversationSummary], int | None]:
+        rows, cursor = await conversations.summaries(self._database, caller.scope, window)
+        return [*map(_summary, rows)], cursor
+
+    async def get(self, caller: Caller, conversation_id: UUID, *, messages: bool) -> Conversation:
+        summary = await self._visible(caller, conversation_id)
+        states = [
+            await self._runtime.load(turn.id) if turn.status == "paused" else TurnState(turn)
+            for turn in await turns.of_conversation(self._database, conversation_id)
+        ]
+        history = await conversations.whole_history(self._database, conversation_id) if messages else []
+        return Conversation(**vars(summary), turns=[view(state) for state in states if state], messages=history)
+
+    async def messages_up_to(self, state: TurnState) -> list[Json]:
+        """The history as far as a turn, which the caller has been given, has brought it."""
+        whole = await patiently(lambda: conversations.whole_history(self._database, state.turn.conversation_id))
+        return whole[: state.turn.message_count]
+
+    async def delete(self, caller: Caller, conversation_id: UUID) -> None:
+        summary = await self._visible(caller, conversation_id)
+        caller.require_own(summary.requested_by, "Deleting this conversation")
+        if open_turn := await conversations.delete_unless_open(self._database, conversation_id):
+            raise ConversationBusy("The conversation has an unfinished turn; cancel it first", turn_id=open_turn)
+
+    async def remembered_approvals(
+        self, caller: Caller, conversation_id: UUID | None, window: Window
+    ) -> tuple[list[RememberedApproval], int | None]:
+        return await conversations.remembered_page(self._database, caller.scope, conversation_id, window)
+
+    async def revoke_approval(self, caller: Caller, approval_id: UUID) -> None:
+        caller.require("approve", "Revoking an approval")
+        if not await conversations.forget(self._database, caller.scope, approval_id):
+            raise NotFound("No such remembered approval")
+
+    async def _visible(self, caller: Caller, conversation_id: UUID) -> ConversationSummary:
+        if row := await conversations.summary(self._database, caller.scope, conversation_id):
+            return _summary(row)
+        raise NotFound("No such conversation")
+
+
+def _summary(row: RowMapping) -> ConversationSummary:
+    return ConversationSummary.model_validate(
+        {**row, "latest_turn": {"id": row["turn_id"], "status": row["turn_status"]}}
+    )
