@@ -12,6 +12,9 @@ import orjson
 from app.domain.json_types import Json
 from app.domain.records import Effect
 
+# Begins a result that only says what was searched in vain. Clients are told that it has no data.
+NOTHING_FOUND = "Nothing found:"
+
 
 @dataclass(frozen=True, eq=False)
 class Tool:

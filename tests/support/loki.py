@@ -13,7 +13,7 @@ _COUNT = re.compile(r"count_over_time\((.*) \[(\d+)s\]\)")
 
 
 def fake_loki(streams, *, token, tenant):
-    """`streams` is a list of (labels, [(nanoseconds, line), ...])."""
+    """`streams` is a list of (labels, [(nanoseconds, line), ...]). A third item of an entry is its metadata."""
 
     def accept(request, *names):
         if request.headers.get("Authorization") != f"Bearer {token}":
@@ -31,23 +31,26 @@ def fake_loki(streams, *, token, tenant):
 
     async def query_range(request):
         accept(request, "limit", "step", "interval", "direction")
-        start, end = (int(datetime.fromisoformat(request.query[key]).timestamp() * 1e9) for key in ("start", "end"))
+        start, end = (_nanoseconds(request.query[key]) for key in ("start", "end"))
         if counted := _COUNT.fullmatch(request.query["query"]):
             span, times = int(counted[2]) * 10**9, range(start, end + 1, int(request.query["step"]) * 10**9)
             result = []
             for labels, entries in select(counted[1]):
-                counts = [(at / 1e9, sum(at - span < when <= at for when, _ in entries)) for at in times]
+                counts = [(at / 1e9, sum(at - span < when <= at for when, *_ in entries)) for at in times]
                 result.append({"metric": labels, "values": [[at, str(count)] for at, count in counts if count]})
             return _success({"resultType": "matrix", "result": result, "stats": {}})
         backward = {"backward": True, "forward": False}[request.query.get("direction", "backward")]
         selected = select(request.query["query"])
-        within = [(at, n, line) for n, (_, entries) in enumerate(selected) for at, line in entries if start <= at < end]
-        taken = sorted(within, reverse=backward)[: int(request.query.get("limit", 100))]
-        result = [
-            {"stream": labels, "values": values}
-            for index, (labels, _) in enumerate(selected)
-            if (values := [[str(at), line] for at, n, line in taken if n == index])
-        ]
+        within = [(entry, labels) for labels, entries in selected for entry in entries if start <= entry[0] < end]
+        within.sort(key=lambda found: found[0][0])
+        categorize = request.headers.get("X-Loki-Response-Encoding-Flags") == "categorize-labels"
+        by_labels = {}
+        for (at, line, *more), labels in within[:: -1 if backward else 1][: int(request.query.get("limit", 100))]:
+            metadata = more[0] if more else {}
+            stream = labels if categorize else labels | metadata
+            categories = [{"structuredMetadata": metadata} if metadata else {}] if categorize else []
+            by_labels.setdefault(tuple(stream.items()), []).append([str(at), line, *categories])
+        result = [{"stream": dict(stream), "values": values} for stream, values in by_labels.items()]
         return _success({"resultType": "streams", "result": result, "stats": {}})
 
     async def labels(request):
@@ -62,6 +65,10 @@ def fake_loki(streams, *, token, tenant):
     app.router.add_get("/loki/api/v1/labels", labels)
     app.router.add_get("/loki/api/v1/label/{name}/values", labels)
     return app
+
+
+def _nanoseconds(written):
+    return int(written) if written.isdecimal() else round(datetime.fromisoformat(written).timestamp() * 1e3) * 10**6
 
 
 def _success(data):

@@ -1,7 +1,7 @@
 """Narrows long listings, and says what was left out."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Literal
 
 from app.redaction.capping import CappedOutput
@@ -19,7 +19,7 @@ class Lines(CappedOutput):
         self, limit: int, contains: str = "", *, keep: Literal["first", "last"] = "first", header: bool = False
     ) -> None:
         super().__init__()
-        self._wanted = [part for part in contains.casefold().split("|") if part]
+        self._is_wanted = has_any(contains)
         self._keep = keep
         self._header: list[str] = []
         self._awaits_header = header
@@ -36,7 +36,7 @@ class Lines(CappedOutput):
     def add(self, line: str) -> None:
         if self._awaits_header:
             self._header, self._awaits_header = [line], False
-        elif not self._wanted or any(map(line.casefold().__contains__, self._wanted)):
+        elif self._is_wanted(line):
             self._matches += 1
             if self._keep == "last" or len(self._kept) != self._kept.maxlen:
                 self._kept.append(cut_line(line))
@@ -56,8 +56,7 @@ def cut_line(line: str) -> str:
     return line if len(line) <= _MAX_LINE_CHARS else f"{line[:_MAX_LINE_CHARS]}[... line cut]"
 
 
-def narrowed(lines: Iterable[str], limit: int, contains: str = "") -> str:
-    kept = Lines(limit, contains)
-    for line in lines:
-        kept.add(line)
-    return kept.text()
+def has_any(contains: str) -> Callable[[str], bool]:
+    """The test that a `contains` argument stands for."""
+    wanted = [part for part in contains.casefold().split("|") if part]
+    return lambda line: not wanted or any(map(line.casefold().__contains__, wanted))

@@ -1,59 +1,112 @@
 """The HTTP API that Prometheus and Loki share: GET with parameters, and `{"status", "data"}` in reply."""
 
 import asyncio
-import re
+import json
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
 
 import orjson
 from yarl import URL
 
 from app.config.builtin import QueryServerConfig
 from app.domain.json_types import Json
-from app.tools.tool import InvalidArguments, Outcome
+from app.redaction.hygiene import shorten
+from app.tools.tool import Outcome
 from app.toolsets.builtin.operations import Prepared
 from app.toolsets.http_client import HttpClient, Request, trusting
 
-_MAX_REPLY_BYTES = 8_000_000
+# For what a query cannot narrow, or is meant not to.
+LARGE_REPLY_BYTES = 64_000_000
+_MOST_NOTES = 5
+_NOTE_CHARS = 300
+
+_Read = TypeVar("_Read")
+
+
+@dataclass(frozen=True)
+class Query:
+    """One request, and how its reply is taken in."""
+
+    path: str
+    # Those that are None are left out.
+    parameters: Mapping[str, str | int | None]
+    max_bytes: int = 8_000_000
+    # What to do about a reply over `max_bytes`.
+    advice: str = "Aggregate or narrow the query."
+    # Replaces each JSON object as it is parsed, so that a large reply takes little memory.
+    slim: Callable[[Json], Json] = lambda parsed: parsed
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.parameters.items() if value is not None}
+
+    def __str__(self) -> str:
+        return " ".join([f"GET /{self.path}", *(f"{name}={value}" for name, value in self.given.items())])
+
+
+class QueryFailed(Exception):
+    """There is no usable reply. The message tells the model why."""
 
 
 class QueryServer:
-    def __init__(self, config: QueryServerConfig, http_client: HttpClient) -> None:
+    """Sends queries, and reads their replies off the event loop."""
+
+    def __init__(self, config: QueryServerConfig, http_client: HttpClient, headers: Mapping[str, str] = {}) -> None:
         self._url = URL(str(config.url))
-        self._headers = _headers(config)
+        self._headers = {**headers, **_headers(config)}
         self._tls = trusting(config.ca_file)
         self._http_client = http_client
 
-    def get(self, path: str, parameters: Mapping[str, str | int | None], render: Callable[[Json], str]) -> Prepared:
-        """Parameters that are None are left out. `render` runs off the event loop."""
-        given = {name: str(value) for name, value in parameters.items() if value is not None}
-        request = Request("GET", (self._url / path).with_query(given), self._headers, tls=self._tls)
+    def get(self, query: Query, render: Callable[[Json], Json | str]) -> Prepared:
+        """A read of one query. Its result always holds the server's own notes."""
+        return prepared(query, lambda: self.ask(query, lambda reply: with_notes(render(reply), server_notes(reply))))
 
-        async def run() -> Outcome:
-            outcome = await self._http_client.send(request, "read", half_bytes=_MAX_REPLY_BYTES // 2)
-            return await asyncio.to_thread(_rendered, outcome.text, render) if outcome.kind == "success" else outcome
-
-        return Prepared(" ".join([f"GET /{path}", *(f"{name}={value}" for name, value in given.items())]), run)
-
-
-def labels_path(prefix: str, label: str | None) -> str:
-    if label is None:
-        return f"{prefix}/labels"
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", label):
-        raise InvalidArguments(f"{label!r} is not a label's name")
-    return f"{prefix}/label/{label}/values"
+    async def ask(self, query: Query, read: Callable[[Json], _Read]) -> _Read:
+        request = Request("GET", (self._url / query.path).with_query(query.given), self._headers, tls=self._tls)
+        outcome = await self._http_client.send(request, "read", half_bytes=query.max_bytes // 2)
+        if outcome.kind != "success":
+            raise QueryFailed(outcome.text)
+        return await asyncio.to_thread(_read_reply, outcome.text, query, read)
 
 
-def _rendered(body: str, render: Callable[[Json], str]) -> Outcome:
+def prepared(query: Query, answer: Callable[[], Awaitable[str]]) -> Prepared:
+    async def run() -> Outcome:
+        try:
+            return Outcome("success", await answer())
+        except QueryFailed as error:
+            return Outcome("failure", str(error))
+
+    return Prepared(str(query), run)
+
+
+def server_notes(reply: Json) -> list[str]:
+    """What the server says of its own answer, such as that a store was unreachable."""
+    notes = [*(reply.get("warnings") or ()), *(reply.get("infos") or ())]
+    if reply.get("isPartial"):  # VictoriaMetrics
+        notes.insert(0, "The answer is partial: some storage nodes did not reply.")
+    more = [f"{len(notes) - _MOST_NOTES} more are left out."] if len(notes) > _MOST_NOTES else []
+    return [*(shorten(note, _NOTE_CHARS) for note in notes[:_MOST_NOTES]), *more]
+
+
+def with_notes(result: Json | str, notes: list[str]) -> str:
+    if isinstance(result, str):
+        return "\n".join([result, *(f"Warning: {note}" for note in notes)])
+    return orjson.dumps({**result, "warnings": notes} if notes else result).decode()  # NaN and infinities become null
+
+
+def _read_reply(body: str, query: Query, read: Callable[[Json], _Read]) -> _Read:
     try:
-        reply = orjson.loads(body)
+        # Unlike orjson, a parser that calls back into Python lets the event loop's thread run meanwhile.
+        reply = json.loads(body, object_hook=query.slim)
         if reply["status"] != "success":
-            return Outcome("failure", body)
-        return Outcome("success", render(reply))
-    except (ValueError, LookupError, TypeError):
-        if len(body.encode()) >= _MAX_REPLY_BYTES:
-            return Outcome("failure", f"The reply is over {_MAX_REPLY_BYTES:,} bytes. Aggregate or narrow the query.")
-        return Outcome("failure", f"The reply is not in this API's format; is `url` right? It begins: {body[:300]}")
+            raise QueryFailed(body)
+        return read(reply)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if len(body.encode()) >= query.max_bytes:
+            raise QueryFailed(f"The reply is over {query.max_bytes:,} bytes. {query.advice}") from None
+        raise QueryFailed(f"The reply is not in this API's format; is `url` right? It begins: {body[:300]}") from None
 
 
 def _headers(config: QueryServerConfig) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """Time series in Prometheus's format, made small enough for a model to read."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import orjson
 
 from app.domain.json_types import Json
-from app.tools.tool import InvalidArguments
+from app.evidence.series import Grid, Point, finite_values, gaps, mean, notable_series, outline, swings
+from app.tools.tool import NOTHING_FOUND, InvalidArguments
 from app.toolsets.builtin.operations import text
 from app.toolsets.builtin.times import Window, duration, iso
 
@@ -16,24 +19,41 @@ _DEFAULT_SAMPLES = 240
 _MOST_SAMPLES = 2_000
 _POINTS_IN_ALL = 150
 _FEWEST_POINTS, _MOST_POINTS = 8, 30
-
-Point = tuple[float, float]
+_MOST_GAPS = 3
+_PLAIN_LABEL = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_PLAIN_METRIC = re.compile(r"[A-Za-z_:][\w:]*", re.ASCII)
 
 
 def step_seconds(arguments: Json, window: Window) -> int:
     span = window.end - window.start
     if "step" not in arguments:
         return math.ceil(span / _DEFAULT_SAMPLES)
-    written = arguments["step"]
-    step, least = duration(f"{written}s" if written.isdecimal() else written), math.ceil(span / _MOST_SAMPLES)
+    step, least = duration(arguments["step"]), math.ceil(span / _MOST_SAMPLES)
     if step < least:
         raise InvalidArguments(f"for this range, step must be at least {least}s")
     return step
 
 
+def quoted(value: str) -> str:
+    return orjson.dumps(value).decode()
+
+
+def label_name(name: str) -> str:
+    """As a query takes it: one such as `service.name` needs quotes."""
+    return name if _PLAIN_LABEL.fullmatch(name) else quoted(name)
+
+
+def metric_name(name: str) -> str:
+    return name if _PLAIN_METRIC.fullmatch(name) else f"{{{quoted(name)}}}"
+
+
 def selector(labels: Mapping[str, str]) -> str:
-    pairs = [f"{name}={orjson.dumps(value).decode()}" for name, value in labels.items() if name != "__name__"]
-    return f"{labels.get('__name__', '')}{{{','.join(pairs)}}}"
+    """As a query takes it."""
+    metric = labels.get("__name__", "")
+    pairs = [f"{label_name(name)}={quoted(value)}" for name, value in labels.items() if name != "__name__"]
+    if metric and not _PLAIN_METRIC.fullmatch(metric):
+        metric, pairs = "", [quoted(metric), *pairs]
+    return f"{metric}{{{','.join(pairs)}}}"
 
 
 def points_of(series: Json) -> list[Point]:
@@ -44,64 +64,69 @@ def points_of(series: Json) -> list[Point]:
     return sorted([*points, *((at, float(histogram["count"])) for at, histogram in histograms)])
 
 
-def summarise_range(reply: Json, query: str, window: Window, step: int, max_series: int) -> str:
+def no_series(query: str, when: str) -> str:
+    return (
+        f"{NOTHING_FOUND} {query} has no series {when}. That is not a value of zero: "
+        "a name or label may be wrong, or a comparison may have dropped them all."
+    )
+
+
+def summarise_range(reply: Json, query: str, window: Window, step: int, max_series: int) -> Json | str:
     every = [(series["metric"], points_of(series)) for series in reply["data"]["result"]]
     if not every:
-        return ""
-    shown = sorted(every, key=lambda series: peak(series[1]), reverse=True)[:max_series]
+        return no_series(query, str(window))
+    # Of series that are equally unusual, the highest come first.
+    every.sort(key=lambda series: max(finite_values(series[1]), default=-math.inf), reverse=True)
+    shown = notable_series([points for _, points in every], max_series)
     count = max(_FEWEST_POINTS, min(_MOST_POINTS, _POINTS_IN_ALL // len(shown)))
+    grid = Grid(int(window.start), int(window.end), step)
     summary = {
         "type": "prometheus_range",
         "query": query,
-        "start": int(window.start),
-        "end": int(window.end),
+        "start": grid.start,
+        "end": grid.end,
         "step": step,
         "series_total": len(every),
-        "series": [_summary(labels, points, count) for labels, points in shown],
+        "series": [_summary(*every[index], count, grid) for index in shown],
     }
-    if len(shown) < len(every):
-        summary["note"] = f"Only the {len(shown)} series with the highest peaks are shown. Aggregate or filter."
-    if reply.get("warnings"):
-        summary["warnings"] = reply["warnings"]
-    return orjson.dumps(summary).decode()  # NaN and infinities become null
+    if rest := set(range(len(every))) - set(shown):
+        values = [value for index in rest for value in finite_values(every[index][1])]
+        summary["note"] = f"The {len(shown)} most unusual series are shown. {left_out(len(rest), values)}"
+    return summary
 
 
-def peak(points: Sequence[Point]) -> float:
-    return max((value for _, value in points if not math.isnan(value)), default=-math.inf)
+def left_out(count: int, finite: Sequence[float]) -> str:
+    span = f", with values from {short(min(finite))} to {short(max(finite))}" if finite else ""
+    return f"{count:,} more are left out{span}. Aggregate or filter to see them."
 
 
-def _summary(labels: Json, points: Sequence[Point], count: int) -> Json:
+def _summary(labels: Json, points: Sequence[Point], count: int, grid: Grid) -> Json:
     finite = [point for point in points if math.isfinite(point[1])]
     values = [value for _, value in finite] or [math.nan]
-    mean = sum(value / len(values) for value in values)
-    return {
+    low, high, missing = min(values), max(values), gaps(points, grid)
+    summary = {
         "labels": labels,
-        "min": _short(min(values)),
-        "max": _short(max(values)),
-        "mean": _short(mean),
-        "first": _short(values[0]),
-        "last": _short(values[-1]),
-        "max_at": iso(max(finite, key=lambda point: point[1])[0]) if finite else None,
-        "points": [(int(at), _short(value)) for at, value in downsample(points, count, mean)],
+        "min": short(low),
+        "max": short(high),
+        "mean": short(mean(values)),
+        "first": short(values[0]),
+        "last": short(values[-1]),
+        "max_at": iso(finite[values.index(high)][0]) if finite else None,
     }
+    if low < high:
+        summary["min_at"] = iso(finite[values.index(low)][0])
+    # Two swings are one spike, which the points show.
+    if (swung := swings(values)) > 2:
+        summary["swings"] = swung
+    if missing:
+        longest = sorted(missing, key=lambda gap: gap[0] - gap[1])[:_MOST_GAPS]
+        summary |= {"gaps_total": len(missing), "gaps": [(iso(first), iso(last)) for first, last in sorted(longest)]}
+    if not_finite := Counter(str(value) for _, value in points if not math.isfinite(value)):
+        summary["not_finite"] = dict(not_finite)
+    return summary | {"points": [(int(at), short(value)) for at, value in outline(points, count, missing)]}
 
 
-def downsample(points: Sequence[Point], count: int, mean: float) -> list[Point]:
-    """Keeps both ends and, of each stretch between, the point furthest from the mean, so that a spike survives."""
-    if len(points) <= count:
-        return list(points)
-    inner, stretches = points[1:-1], count - 2
-    kept = [
-        max(
-            inner[index * len(inner) // stretches : (index + 1) * len(inner) // stretches],
-            key=lambda point: abs(point[1] - mean) if math.isfinite(point[1]) else -1,
-        )
-        for index in range(stretches)
-    ]
-    return [points[0], *kept, points[-1]]
-
-
-def _short(value: float) -> float:
+def short(value: float) -> float:
     """Five significant digits, but a counter or a timestamp keeps all of its whole part."""
     if 1e4 <= abs(value) < 2**53 or (abs(value) < 1e4 and value.is_integer()):
         return round(value)

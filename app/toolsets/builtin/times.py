@@ -20,6 +20,8 @@ _LAST_SECOND = 2**33
 
 @dataclass(frozen=True)
 class Window:
+    """A stretch of time, in Unix seconds."""
+
     start: float
     end: float
 
@@ -32,8 +34,20 @@ class Window:
             raise InvalidArguments(f"start ({iso(start)}) must be before end ({iso(end)})")
         return cls(start, end)
 
+    def earlier_by(self, seconds: int) -> "Window":
+        return Window(max(self.start - seconds, 0), max(self.end - seconds, 1))
+
+    def as_parameters(self) -> dict[str, str]:
+        return {"start": iso(self.start, "milliseconds"), "end": iso(self.end, "milliseconds")}
+
+    def __str__(self) -> str:
+        return f"from {iso(self.start)} to {iso(self.end)}"
+
 
 def duration(written: str) -> int:
+    """Seconds, which are also what a bare number counts."""
+    if written.isdecimal():
+        written += "s"
     if not _DURATION.fullmatch(written):
         raise InvalidArguments(f"{written!r} is not a duration such as 30s, 15m, 1h30m or 2d")
     return sum(int(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"(\d+)(.)", written))

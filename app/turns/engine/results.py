@@ -5,6 +5,7 @@ import orjson
 from app.domain.events import CallFinished, CallResult
 from app.domain.records import Attempt
 from app.redaction.hygiene import shorten
+from app.tools.tool import NOTHING_FOUND
 
 _PREVIEW_CHARS = 2_000
 
@@ -38,7 +39,7 @@ def for_model(attempt: Attempt) -> str:
 
 def for_client(attempt: Attempt) -> CallFinished:
     preview = shorten(attempt.result or "", _PREVIEW_CHARS)
-    has_data = attempt.status == "succeeded" and preview.strip()
+    has_data = attempt.status == "succeeded" and preview.strip() and not preview.startswith(NOTHING_FOUND)
     result = CallResult(
         status="error" if attempt.error_code else "success" if has_data else "no_data",
         data=preview if attempt.error_code in (None, "tool_failed") else None,

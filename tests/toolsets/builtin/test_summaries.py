@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from app.tools.tool import InvalidArguments
 from app.toolsets.builtin.lines import Lines
-from app.toolsets.builtin.series import downsample
+from app.toolsets.builtin.listing import Row, listing
+from app.toolsets.builtin.series import selector
 from app.toolsets.builtin.times import iso, moment
 
 NOW = 1_772_359_200
@@ -34,12 +35,25 @@ def test_any_text_is_a_printable_time_or_a_clear_error(written):
         assert repr(written) in str(error)
 
 
-@given(st.lists(st.floats(), max_size=100), st.integers(3, 30))
-def test_downsampling_keeps_real_points_in_order_with_both_ends(values, count):
-    points = list(enumerate(values))
-    times = [at for at, _ in downsample(points, count, 0)]
-    assert times == sorted(set(times)) and len(times) == min(count, len(points))
-    assert not points or (times[0], times[-1]) == (0, len(points) - 1)
+@pytest.mark.parametrize(
+    ("labels", "written"),
+    [
+        ({"__name__": "job:up", "path": 'a"b\\'}, r'job:up{path="a\"b\\"}'),
+        ({"__name__": "http.duration", "service.name": "api"}, '{"http.duration","service.name"="api"}'),
+    ],
+)
+def test_a_series_is_named_as_a_query_takes_it(labels, written):
+    assert selector(labels) == written
+
+
+def test_a_cut_list_shows_every_group_and_counts_the_rest():
+    rows = [*(Row(f"pod {n}", "CrashLoop") for n in range(50)), Row("disk", "DiskFull"), Row("soon", "Expiry", rank=1)]
+    assert listing(rows, 3, "alerts").splitlines() == [
+        "pod 0",
+        "pod 1",
+        "disk",
+        "[3 of 52 alerts. Left out: 48 of CrashLoop, 1 of Expiry. Filter to see them.]",
+    ]
 
 
 @given(st.lists(st.text("aÉé ", min_size=1), max_size=8), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
