@@ -64,19 +64,20 @@ class Replier:
         self._open.discard(self)
 
     async def start(self, settings: TurnSettings, new: NewTurn) -> Response:
-        """Completes `new` with the request's conversation, metadata, idempotency key and trace."""
+        """Completes `new` with the request's conversation and metadata."""
+        whole = replace(
+            new, conversation_id=settings.conversation_id, metadata=new.metadata | (settings.metadata or {})
+        )
+        return await self.start_once(settings, whole, lambda: _digest(settings))
+
+    async def start_once(self, mode: ReplyMode, new: NewTurn, digest: Callable[[], str]) -> Response:
+        """Completes `new` with the request's trace and idempotency key. `digest` stands for what was asked."""
         key = self._request.headers.get("idempotency-key")
         if key is not None and not 0 < len(key) <= _IDEMPOTENCY_KEY_CHARS:
             raise InvalidRequest(f"Idempotency-Key must have 1 to {_IDEMPOTENCY_KEY_CHARS} characters")
-        whole = replace(
-            new,
-            options=new.options.model_copy(update={"traceparent": self.traceparent}),
-            conversation_id=settings.conversation_id,
-            metadata=new.metadata | (settings.metadata or {}),
-            idempotency_key=key,
-            request_digest=key and _digest(settings),
-        )
-        return await self.reply(settings, lambda: self.turns.start(self.caller, whole))
+        options = new.options.model_copy(update={"traceparent": self.traceparent})
+        whole = replace(new, options=options, idempotency_key=key, request_digest=key and digest())
+        return await self.reply(mode, lambda: self.turns.start(self.caller, whole))
 
     async def reply(self, mode: ReplyMode, act: Callable[[], Awaitable[Cursor]]) -> Response:
         if mode.background:

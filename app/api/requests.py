@@ -106,6 +106,7 @@ class ToolDecision(Body):
     feedback: Text | None = Field(None, description="Reaches the model with the result.")
     arguments: Arguments | None = Field(None, description="Replaces the model's arguments.")
     remember: StrictBool = Field(False, description="Approves the same call for the rest of the conversation.")
+    plan_id: Name | None = Field(None, description="The `id` of the plan that you saw. Another plan gives 409.")
 
 
 class ToolResult(Body):

@@ -6,10 +6,12 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal, get_args
+from uuid import UUID
 
 import orjson
 
 from app.cli.options import add_config_option
+from app.config.access import DEFAULT_TENANT
 from app.config.loading import load_config
 from app.config.root import Config
 from app.domain.errors import StartupError
@@ -23,10 +25,11 @@ from app.redaction.redactor import Redactor
 from app.store.database import connect
 from app.store.location import URL_VARIABLE, database_dsn
 from app.store.migrate import HEAD, current_revision
-from app.tools.admission import Admission, Refusal
+from app.tools.admission import Admission, Checked, Refusal
 from app.tools.catalogue import Catalogue
+from app.tools.planning import Planned, plan_write
 from app.tools.policy import ToolLists
-from app.tools.tool import Probed
+from app.tools.tool import Call, PlanFailed, Probed
 from app.toolsets.registry import config_notices, open_toolsets
 
 _MODEL_SECONDS = 60
@@ -35,11 +38,13 @@ _VERDICTS = {"run": "runs without asking", "ask": "asks for approval", "skip": "
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
-    parser.add_argument("tool", nargs="?", help="explain what policy would do with a call to this tool; nothing runs")
+    parser.add_argument(
+        "tool", nargs="?", help="explain what policy would do with a call to this tool, and show its plan"
+    )
     parser.add_argument("arguments", nargs="?", default="{}", help="the call's arguments, as a JSON object")
     parser.add_argument("--as", dest="key", metavar="NAME", help="as the API key of this name")
     parser.add_argument("--approval-mode", choices=get_args(ApprovalMode), default="default")
-    parser.add_argument("--offline", action="store_true", help="only validate the file")
+    parser.add_argument("--offline", action="store_true", help="only validate the file, and make no plan")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -145,13 +150,39 @@ async def _explain(config: Config, args: argparse.Namespace, report: _Report) ->
             catalogue.current(), config.policy.rules, ToolLists(key_lists[:1]), mode=args.approval_mode
         )
         answer = await admission.check(args.tool, arguments if isinstance(arguments, dict) else None)
+        planned = await _plan(answer, config) if isinstance(answer, Checked) and not args.offline else None
+    if isinstance(planned, PlanFailed):
+        answer = Refusal("plan_failed", str(planned), preview=answer.preview)
     if answer.preview:
         report.say(f"call:    {answer.preview.description}\neffect:  {answer.preview.effect}")
     if isinstance(answer, Refusal):
         source = f" by {answer.policy_source}" if answer.policy_source else ""
         report.say(f"verdict: is refused{source} ({answer.code})\nwhy:     {answer.message}")
         return
+    if answer.preview.effect == "write":
+        report.say(_plan_lines(planned if isinstance(planned, Planned) else None))
     verdict = admission.verdict(answer)
     refused = verdict.action == "ask" and args.approval_mode == "unattended"
     outcome = "is refused, since nobody can approve it" if refused else _VERDICTS[verdict.action]
     report.say(f"verdict: {outcome}\nwhy:     {verdict.reason or 'It only reads.'}")
+    for quorum in admission.quorums(answer.entry.tool, answer.preview.effect, answer.arguments):
+        report.say(f"needs:   {quorum.count} of {' or '.join(quorum.groups) or 'the approvers'}")
+
+
+async def _plan(call: Checked, config: Config) -> Planned | PlanFailed | None:
+    if call.preview.effect == "read" or call.entry.toolset is None:
+        return None
+    redactor, nil = Redactor(config.secrets), UUID(int=0)
+    asked = Call(call.entry.tool, call.arguments, "write", nil, nil, nil, DEFAULT_TENANT, "inquest check")
+    try:
+        return await plan_write(call.entry.toolset, asked, redactor)
+    except PlanFailed as error:
+        return PlanFailed(redactor.result(str(error)))
+
+
+def _plan_lines(planned: Planned | None) -> str:
+    if planned is None or planned.shown is None:
+        return "plan:    " + ("none; an approver sees only the call" if planned else "not made, as --offline is set")
+    plan = planned.shown
+    undo = "possible" if plan.undoable else "not possible"
+    return f"target:  {plan.target}\nplan:    {plan.summary}\n{plan.detail.rstrip()}\nundo:    {undo}"

@@ -46,6 +46,7 @@ class KeyConfig(Section):
     roles: Roles = frozenset({"ask"})
     tenant: Name = DEFAULT_TENANT
     tools: tuple[str, ...] = ("*",)
+    groups: Annotated[frozenset[Name], BeforeValidator(_listed)] = frozenset()
 
 
 class OidcConfig(Section):
@@ -57,6 +58,7 @@ class OidcConfig(Section):
     roles_claim: Name = "roles"
     # From the claim's values to roles. Once it is given, only the values that it lists count.
     role_map: dict[str, Roles] | None = None
+    groups_claim: Name = "groups"
     tenant_claim: Name | None = None
     # Of every token, when no claim names one.
     tenant: Name = DEFAULT_TENANT

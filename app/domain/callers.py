@@ -28,6 +28,7 @@ class Caller:
     tenant: str
     roles: frozenset[Role]
     tools: tuple[str, ...] = ("*",)
+    groups: frozenset[str] = frozenset()
 
     def has(self, role: Role) -> bool:
         return role in self.roles or "admin" in self.roles

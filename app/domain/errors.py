@@ -39,6 +39,16 @@ class NotPending(Problem):
     status, code = 409, "not_pending"
 
 
+class NotAsShown(Problem):
+    """What would be approved is not what the approver saw."""
+
+    status, code = 409, "not_as_shown"
+
+
+class NotUndoable(Problem):
+    status, code = 409, "not_undoable"
+
+
 class BodyTooLarge(Problem):
     status, code = 413, "body_too_large"
 

@@ -1,5 +1,6 @@
 """What a turn's stream carries: one class for each kind of event, tagged with its name on the wire."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -10,8 +11,10 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
+from app.domain.approvers import Approval
 from app.domain.encoding import encode
 from app.domain.json_types import Json
+from app.domain.plans import ShownPlan
 from app.domain.records import AttemptErrorCode, StoredEvent, TurnErrorCode, TurnUsage
 
 
@@ -136,9 +139,20 @@ class PendingCall:
 
 @dataclass
 class PendingApproval(PendingCall):
+    """A call that waits for people, with all that they should know."""
+
     description: str
     reason: str | None
     expires_at: datetime | None
+    attempt_id: UUID | None = None
+    plan: ShownPlan | None = None
+    rationale: str | None = None
+    approvals: Sequence[Approval] = ()
+    approvals_needed: int = 1
+    # Whoever decides must be in one of these. Empty if any approver may.
+    approver_groups: Sequence[str] = ()
+    edited_by: str | None = None
+    undoes: UUID | None = None
 
 
 @dataclass

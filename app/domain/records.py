@@ -1,12 +1,15 @@
 """Rows as Python objects. Field names are column names."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from app.domain.approvers import Approval, GivenApproval, Quorum, approvals_missing
 from app.domain.json_types import Json
+from app.domain.plans import Covers, InverseCall, ShownPlan, Undo
 
 Effect = Literal["read", "write"]
 
@@ -38,6 +41,8 @@ AttemptErrorCode = Literal[
     "invalid_arguments",
     "tool_not_allowed",
     "repeated_call",
+    "plan_failed",
+    "stale_plan",
     "denied",
     "expired",
     "cancelled",
@@ -72,6 +77,7 @@ class TurnOptions(BaseModel):
     sections: tuple[str, ...] = ()
     post_processing_prompt: str | None = None
     traceparent: str | None = None
+    undo: Undo | None = None
 
 
 class TurnUsage(BaseModel):
@@ -184,16 +190,43 @@ class JournalEntry(BaseModel):
     finished_at: datetime | None = None
     duration_ms: int | None = None
     trace_id: str | None = None
+    plan: ShownPlan | None = Field(None, description="Null for a read, and for a write that has none.")
+    rationale: str | None = Field(None, description="The model's text before the call.")
+    approvals: Sequence[Approval] = Field((), description="Of the arguments as they are. An edit clears them.")
+    edited_by: str | None = Field(None, description="Who last replaced the arguments.")
+    undoes: UUID | None = Field(None, description="The attempt of which this is the inverse.")
 
 
 class Attempt(JournalEntry):
+    """One call that a model or an undo proposed, and all that became of it."""
+
     tenant: str
     step: int
     fingerprint: str | None = None
     idempotent: bool = False
     for_client: bool = False
-    # A person's answer; None if nobody gave one for this very call.
+    # The people's final answer; None if they have not given one for this very call.
     approved: bool | None = None
+    approvals: Sequence[GivenApproval] = ()
+    quorums: Sequence[Quorum] = ()
+    # None until the write has been planned, and empty if its tool has no plan.
+    covers: Covers | None = None
+    inverse: InverseCall | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_first_schema(cls, row: Any) -> Any:
+        """A row of schema 0001 has no list of approvals, as its one decider gave the only one."""
+        if not isinstance(row, Mapping) or row.get("approvals", ()) is not None:
+            return row
+        approvals = [{"by": row["decided_by"], "at": row["decided_at"]}] if row["approved"] else []
+        editor = row["decided_by"] if row["arguments"] != row["proposed_arguments"] else None
+        return {**row, "approvals": approvals, "quorums": (), "edited_by": editor}
+
+    @property
+    def approvals_needed(self) -> int:
+        """In all, those that were given included."""
+        return len(self.approvals) + approvals_missing(self.quorums, self.approvals)
 
 
 class RememberedApproval(BaseModel):

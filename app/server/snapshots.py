@@ -17,6 +17,7 @@ from app.tools.tool import Toolset
 from app.toolsets.registry import config_notices, open_toolsets
 from app.turns.engine.read_result_tool import ReadResultTool
 from app.turns.engine.snapshot import Snapshot
+from app.turns.engine.wait_tool import WaitTool
 
 log = logging.getLogger(__name__)
 
@@ -42,5 +43,5 @@ async def open_snapshot(
             if toolset.unavailable:
                 log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)
         webhooks.start_counting(config.webhooks)
-        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(database, models)])
+        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(database, models), WaitTool()])
         yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator)

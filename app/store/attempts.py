@@ -61,6 +61,11 @@ async def of_turn(database: Database, turn_id: UUID, tool_call_ids: Sequence[str
     return [Attempt.model_validate(row) for row in await database.run(query)]
 
 
+async def undoing(database: Database, attempt: Attempt) -> list[Attempt]:
+    query = _WITHOUT_RESULTS.filter_by(conversation_id=attempt.conversation_id, undoes=attempt.id)
+    return [Attempt.model_validate(row) for row in await database.run(query)]
+
+
 async def writes_of(database: Database, conversation_id: UUID) -> Sequence[RowMapping]:
     query = select(
         attempts.c.tool_call_id,

@@ -11,12 +11,13 @@ from typing import Literal
 import orjson
 
 from app.config.policy import Action, Rule
+from app.domain.approvers import Quorum
 from app.domain.json_schemas import faults
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, AttemptErrorCode, Effect
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
-from app.tools.policy import ToolLists, first_rule, named_by
+from app.tools.policy import ToolLists, first_rule, named_by, quorums_for
 from app.tools.tool import InvalidArguments, Preview, Tool, Toolset
 
 log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class Admission:
         self, name: str, arguments: Json | None, *, truncated: bool = False, unknown_calls: int = 0
     ) -> Checked | Refusal:
         """Everything that comes before the repeat guard and approval."""
-        if name not in self.entries:
+        if name not in self.entries or (self.entries[name][0].tool.serves_writes and name not in self._usable):
             return Refusal("tool_not_found", self._no_such_tool(name, unknown_calls + 1))
         if truncated:
             message = "The arguments were cut off by the output limit, so nothing ran. Make a shorter call."
@@ -124,14 +125,19 @@ class Admission:
             return Verdict("run", f"The rule {allowing} allows it.")
         return Verdict("ask", preview.effect_reason or f"{tool.name} may change something.")
 
+    def quorums(self, tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
+        return quorums_for(self.rules, tool, effect, tool.defaults | arguments)
+
     @cached_property
     def _usable(self) -> Entries:
         """The entries that no tool list keeps out, and that the rules do not deny altogether."""
-        return {
+        by_name = {
             name: usable
             for name, entries in self.entries.items()
             if (usable := [entry for entry in entries if not self._refuser(entry) and not self._banned(entry.tool)])
         }
+        has_write = any(entry.tool.effect == "write" for entries in by_name.values() for entry in entries)
+        return {name: entries for name, entries in by_name.items() if has_write or not entries[0].tool.serves_writes}
 
     def _rule(self, action: Action, tool: Tool, preview: Preview, arguments: Json) -> str | None:
         # Leaving an argument to its default must not be a way past a rule about it.

@@ -50,8 +50,10 @@ class Catalogue:
         if listed.keys() != self._entries.keys():
             self._entries = {tool: self._entries.get(tool) or Entry(tool, owner) for tool, owner in listed.items()}
             self._by_name = {}
+            taken = {tool.name for tool in listed if not tool.serves_writes}
             for tool, entry in self._entries.items():
-                self._by_name.setdefault(tool.name, []).append(entry)
+                if not (tool.serves_writes and tool.name in taken):
+                    self._by_name.setdefault(tool.name, []).append(entry)
         return self._by_name
 
 
@@ -84,7 +86,16 @@ def as_one(entries: Sequence[Entry]) -> Entry:
     return Entry(replace(tool, toolset=first.tool.instance_of, tags=tags), first.toolset)
 
 
-def client_entry(definition: Json) -> Entry:
+def with_client_tools(served: Entries, definitions: Sequence[Json]) -> Entries:
+    """A client's tool never takes the place of one of the server's, other than of one that yields."""
+    entries = dict(served)
+    for entry in map(_client_entry, definitions):
+        if all(other.tool.serves_writes for other in served.get(entry.tool.name, ())):
+            entries[entry.tool.name] = [entry]
+    return entries
+
+
+def _client_entry(definition: Json) -> Entry:
     """From an OpenAI function definition. It counts as a read, since the server changes nothing for it."""
     function = definition["function"]
     schema = function.get("parameters") or {"type": "object", "properties": {}}

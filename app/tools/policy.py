@@ -1,6 +1,7 @@
 """Which tool lists and rules match a call."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -8,6 +9,7 @@ import orjson
 import regex
 
 from app.config.policy import Action, Rule
+from app.domain.approvers import Quorum
 from app.domain.json_types import Json
 from app.domain.records import Effect
 from app.tools.tool import Tool
@@ -48,15 +50,30 @@ class ToolLists:
 def first_rule(rules: Sequence[Rule], action: Action, tool: Tool, effect: Effect, arguments: Json) -> str | None:
     """The name of the first rule with this action that matches. A pattern that takes too long raises."""
     for number, rule in enumerate(rules, start=1):
-        if (
-            rule.action == action
-            and (rule.tools is None or named_by(tool, rule.tools))
-            and (rule.tags is None or not set(rule.tags).isdisjoint(tool.tags))
-            and rule.effect in (None, effect)
-            and all(name in arguments and _fits(rule, rule.arguments[name], arguments[name]) for name in rule.arguments)
-        ):
+        if rule.action == action and _matches(rule, tool, effect, arguments):
             return rule.name or f"#{number}"
     return None
+
+
+def quorums_for(rules: Sequence[Rule], tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
+    """Of every rule that names approvers and matches, or cannot be shown not to."""
+    quorums = []
+    for rule in rules:
+        if rule.approvers:
+            with suppress(TimeoutError):
+                if not _matches(rule, tool, effect, arguments):
+                    continue
+            quorums.append(Quorum(count=rule.approvers.count, groups=rule.approvers.groups or ()))
+    return quorums
+
+
+def _matches(rule: Rule, tool: Tool, effect: Effect, arguments: Json) -> bool:
+    return (
+        (rule.tools is None or named_by(tool, rule.tools))
+        and (rule.tags is None or not set(rule.tags).isdisjoint(tool.tags))
+        and rule.effect in (None, effect)
+        and all(name in arguments and _fits(rule, rule.arguments[name], arguments[name]) for name in rule.arguments)
+    )
 
 
 def _fits(rule: Rule, pattern: str, value: object) -> bool:

@@ -36,6 +36,8 @@ class Tool:
     definition: str = ""
     # The type of its toolset, if the config has several of that type. The argument `instance` then chooses one.
     instance_of: str | None = None
+    # Such a tool is offered only beside a write, and yields its name to any other tool.
+    serves_writes: bool = False
 
     @cached_property
     def defaults(self) -> Json:

@@ -7,19 +7,20 @@ from uuid import UUID, uuid4
 import orjson
 
 from app.domain import events
+from app.domain.approvers import GivenApproval, approvals_missing
 from app.domain.callers import Caller
-from app.domain.errors import AlreadyDecided, Forbidden, InvalidRequest, NotPending
+from app.domain.errors import AlreadyDecided, Forbidden, NotAsShown, NotPending
 from app.domain.json_types import Json
 from app.domain.records import Attempt
 from app.store import attempts
 from app.store.commit.parts import NewRememberedApproval
-from app.tools.admission import Refusal
+from app.tools.admission import Checked, Refusal
 from app.tools.arguments import call_digest, holds_unstorable_text
+from app.turns.editing import consider, require_standing
 from app.turns.engine import results, transitions
 from app.turns.engine.call_routing import CallRouter, remembered_digest
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
-from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
 from app.turns.reading import visible_turn
@@ -33,6 +34,8 @@ class Decision:
     feedback: str | None = None
     arguments: Json | None = None
     remember: bool = False
+    # The id of the plan that the approver saw.
+    plan_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,39 +52,36 @@ class Answers:
 
 
 async def decide(runtime: Runtime, caller: Caller, turn_id: UUID, answers: Answers) -> Cursor:
-    # Only other deciders can change a paused turn, and each at most once per call, so the retries end.
+    # Only other deciders can change a paused turn, so a retry means that one of them has got through.
     while True:
         state = await visible_turn(runtime, caller, turn_id)
-        _authorise(runtime, caller, state, answers)
+        _authorise(caller, state, answers)
         if transitions.is_overdue(state):
             await expire_if_overdue(runtime, turn_id)
             continue
         before = state.turn.last_event_id
         with runtime.snapshot.in_use() as snapshot:
-            await _Deciding(runtime, snapshot, caller, state).apply(answers)
+            await _Deciding(runtime, await CallRouter.for_turn(runtime, snapshot, state), caller, state).apply(answers)
         if not state.changed:
             return Cursor.from_now(state)
         if await commit(runtime, state):
             return Cursor(state, after=before)
 
 
-def _authorise(runtime: Runtime, caller: Caller, state: TurnState, answers: Answers) -> None:
-    requested_by = state.turn.requested_by
+def _authorise(caller: Caller, state: TurnState, answers: Answers) -> None:
     if answers.decisions:
         caller.require("approve", "Deciding a call")
     if answers.results:
-        caller.require_own(requested_by, "Posting results to this turn")
-    approves_own = caller.name == requested_by and any(decision.approved for decision in answers.decisions)
-    if approves_own and not runtime.snapshot.config.approvals.allow_self_approval:
-        raise Forbidden("A second person must approve the calls of your own turn")
+        caller.require_own(state.turn.requested_by, "Posting results to this turn")
 
 
 class _Deciding:
-    """Changes only the state in memory, which is dropped if any part of the request is refused."""
+    """Applies one request's answers to the state in memory, which is dropped if any of them is refused."""
 
-    def __init__(self, runtime: Runtime, snapshot: Snapshot, caller: Caller, state: TurnState) -> None:
+    def __init__(self, runtime: Runtime, router: CallRouter, caller: Caller, state: TurnState) -> None:
         self._runtime = runtime
-        self._snapshot = snapshot
+        self._router = router
+        self._snapshot = router.snapshot
         self._caller = caller
         self._state = state
 
@@ -109,6 +109,8 @@ class _Deciding:
             transitions.enqueue(state)
 
     async def _decide(self, attempt: Attempt | None, decision: Decision) -> None:
+        if attempt and decision.approved:
+            self._refuse_self_approval(attempt)
         if attempt and attempt.approved is not None:
             if not _repeats(attempt, decision):
                 verdict = "approved" if attempt.approved else "denied"
@@ -119,18 +121,56 @@ class _Deciding:
             return
         if attempt is None or attempt.status != "awaiting_approval":
             raise _not_pending(decision.tool_call_id, attempt, "approval")
-        if decision.approved and decision.arguments is not None:
-            await self._edit(attempt, decision.arguments)
-        state = self._state
-        attempt.approved, attempt.decided_by, attempt.decided_at = (
-            decision.approved,
-            self._caller.name,
-            transitions.now(),
-        )
-        attempt.feedback = decision.feedback and self._snapshot.redactor.hide(decision.feedback)
-        state.emit(
-            events.CallDecided(attempt.tool_call_id, decision.approved, self._caller.name, attempt.feedback or None)
-        )
+        require_standing(self._router, self._caller, attempt)
+        if not decision.approved:
+            self._conclude(attempt, decision)
+        elif not _is_edit(attempt, decision) or await self._edit(attempt, decision):
+            self._approve(attempt, decision)
+
+    def _refuse_self_approval(self, attempt: Attempt) -> None:
+        """The requester may be the second person for arguments that someone else wrote."""
+        is_own = attempt.requested_by == self._caller.name and attempt.edited_by is None
+        if is_own and not self._snapshot.config.approvals.allow_self_approval:
+            raise Forbidden("A second person must approve the calls of your own turn")
+
+    async def _edit(self, attempt: Attempt, decision: Decision) -> bool:
+        """False if the call was refused instead, because its target had moved."""
+        assert decision.arguments is not None
+        edit = await consider(self._router, attempt, decision.arguments)
+        if decision.plan_id is None:
+            # The approver saw only the earlier plan, and the new one must not quietly take in what has moved since.
+            call = await self._router.recheck(attempt)
+            earlier = await self._router.plan_again(attempt, call) if isinstance(call, Checked) else call
+            if isinstance(earlier, Refusal):
+                attempt.decided_by, attempt.decided_at = self._caller.name, transitions.now()
+                self._router.refuse(attempt, earlier)
+                return False
+        edit.apply_to(attempt, self._caller.name)
+        require_standing(self._router, self._caller, attempt)
+        self._state.touch(attempt)
+        return True
+
+    def _approve(self, attempt: Attempt, decision: Decision) -> None:
+        _require_as_shown(attempt, decision)
+        caller, before = self._caller, attempt.approvals
+        if all(approval.by != caller.name for approval in before):
+            given = GivenApproval(by=caller.name, at=transitions.now(), groups=tuple(sorted(caller.groups)))
+            attempt.approvals = [*before, given]
+        if self._router.is_approved(attempt):
+            self._conclude(attempt, decision)
+        elif not approvals_missing(attempt.quorums, attempt.approvals):
+            # It is the editor's, which may count among several but is never enough alone.
+            attempt.approvals = before
+        if attempt.approved is None and (attempt.approvals != before or attempt.id in self._state.touched):
+            self._keep_feedback(attempt, decision)
+            self._state.touch(attempt)
+
+    def _conclude(self, attempt: Attempt, decision: Decision) -> None:
+        """Records the denial, or the approval that completes those needed."""
+        state, name, moment = self._state, self._caller.name, transitions.now()
+        attempt.approved, attempt.decided_by, attempt.decided_at = decision.approved, name, moment
+        self._keep_feedback(attempt, decision)
+        state.emit(events.CallDecided(attempt.tool_call_id, decision.approved, name, attempt.feedback))
         if not decision.approved:
             transitions.finish(state, attempt, "denied", results.DENIED, "denied")
             return
@@ -138,25 +178,13 @@ class _Deciding:
         state.touch(attempt)
         if decision.remember:
             digest = remembered_digest(attempt)
-            state.add(
-                NewRememberedApproval(
-                    uuid4(), attempt.tool_name, attempt.arguments, digest, self._caller.name, transitions.now()
-                )
-            )
+            state.add(NewRememberedApproval(uuid4(), attempt.tool_name, attempt.arguments, digest, name, moment))
 
-    async def _edit(self, attempt: Attempt, arguments: Json) -> None:
-        router = await CallRouter.for_turn(self._runtime, self._snapshot, self._state)
-        answer = await router.admission.check(attempt.tool_name, arguments)
-        if isinstance(answer, Refusal):
-            raise InvalidRequest(
-                f"The arguments for {attempt.tool_call_id} are refused: {self._snapshot.redactor.hide(answer.message)}",
-                tool_call_id=attempt.tool_call_id,
-                error_code=answer.code,
+    def _keep_feedback(self, attempt: Attempt, decision: Decision) -> None:
+        if decision.feedback:
+            attempt.feedback = "\n".join(
+                filter(None, [attempt.feedback, self._snapshot.redactor.hide(decision.feedback)])
             )
-        attempt.arguments, attempt.effect = arguments, answer.preview.effect
-        if answer.entry.tool.instance_of:
-            attempt.toolset, attempt.fingerprint = answer.entry.tool.toolset, answer.entry.tool.fingerprint
-        attempt.description = self._snapshot.for_approver(answer.preview.description)
 
     def _take_result(self, attempt: Attempt | None, given: ClientResult) -> None:
         result = given.result if isinstance(given.result, str) else orjson.dumps(given.result).decode()
@@ -171,11 +199,37 @@ class _Deciding:
             )
 
 
+def _is_edit(attempt: Attempt, decision: Decision) -> bool:
+    return decision.arguments is not None and not _same(decision.arguments, attempt.arguments)
+
+
 def _repeats(attempt: Attempt, decision: Decision) -> bool:
     if not (attempt.approved and decision.approved):
         return attempt.approved == decision.approved
-    meant = attempt.proposed_arguments if decision.arguments is None else decision.arguments
-    return not holds_unstorable_text(meant) and call_digest("", meant) == call_digest("", attempt.arguments)
+    return _means_these_arguments(attempt, decision)
+
+
+def _means_these_arguments(attempt: Attempt, decision: Decision) -> bool:
+    """A decision that names no arguments is about the model's."""
+    return _same(attempt.proposed_arguments if decision.arguments is None else decision.arguments, attempt.arguments)
+
+
+def _require_as_shown(attempt: Attempt, decision: Decision) -> None:
+    """An approval that crosses someone's edit must not count for arguments or a plan that its sender never saw."""
+    if not _means_these_arguments(attempt, decision):
+        advice = "Look at it again, and send the `arguments` that you approve"
+        raise NotAsShown(
+            f"{attempt.edited_by} has edited {attempt.tool_call_id}. {advice}", tool_call_id=attempt.tool_call_id
+        )
+    if decision.plan_id is not None and decision.plan_id != (attempt.plan and attempt.plan.id):
+        raise NotAsShown(
+            f"The plan of {attempt.tool_call_id} is not the one that `plan_id` names. Look at it again",
+            tool_call_id=attempt.tool_call_id,
+        )
+
+
+def _same(given: Json | None, stored: Json | None) -> bool:
+    return not holds_unstorable_text(given) and call_digest("", given) == call_digest("", stored)
 
 
 def _not_pending(tool_call_id: str, attempt: Attempt | None, awaited: str) -> NotPending:

@@ -1,6 +1,6 @@
 """Starts a turn: checks what was asked, and commits the turn with its question and its job."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID, uuid4
@@ -38,6 +38,8 @@ class NewTurn:
     messages: Sequence[Json] = ()
     # By the database's clock. Until then the turn stays queued.
     not_before: datetime | None = None
+    # Raises to stop the start. It is awaited once the conversation is known to be at rest, and not for a repeat.
+    precondition: Callable[[], Awaitable[None]] | None = None
 
 
 class Starter:
@@ -61,6 +63,8 @@ class Starter:
                 if twin := await self._twin(caller, new):
                     return Cursor(twin, after=0)
                 raise
+            if new.precondition:
+                await new.precondition()
             state = self._begin(caller, new, options, previous)
             if options.client_tools or isinstance(options.tool_choice, dict):
                 _check_tool_names(await CallRouter.for_turn(self._runtime, snapshot, state), options)

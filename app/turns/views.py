@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from app.domain.events import PendingApproval, PendingCall
 from app.domain.json_types import Json
+from app.domain.plans import ShownPlan
 from app.domain.records import TurnError, TurnStatus, TurnUsage
 from app.turns.engine.state import TurnState
 from app.turns.engine.transitions import pending_approvals, pending_client_calls
@@ -30,6 +31,11 @@ class TurnView(BaseModel):
     last_event_id: int
     created_at: datetime
     finished_at: datetime | None
+
+
+class EditPreview(BaseModel):
+    description: str
+    plan: ShownPlan | None
 
 
 class LatestTurn(BaseModel):

@@ -157,6 +157,8 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
     refused = {
         ("POST", "/v1/turns/{turn_id}/decisions"): "asker",
         ("POST", "/v1/tool-call-attempts/{attempt_id}/settlement"): "asker",
+        ("POST", "/v1/tool-call-attempts/{attempt_id}/plan"): "asker",
+        ("POST", "/v1/tool-call-attempts/{attempt_id}/undo"): "approver",
         ("DELETE", "/v1/remembered-approvals/{approval_id}"): "asker",
         ("POST", "/v1/turns/{turn_id}/cancel"): "approver",
         ("DELETE", "/v1/conversations/{conversation_id}"): "approver",

@@ -1,4 +1,4 @@
-"""Kills, freezes and restarts three replicas and their Postgres under load, and checks the six promises."""
+"""Kills, freezes and restarts three replicas and their Postgres under load, and checks the promises."""
 
 import argparse
 import shutil

@@ -11,6 +11,7 @@ from tests.support.histories import request_faults
 KINDS = (
     "write repeated",
     "write unapproved",
+    "write on a stale plan",
     "tool ran ahead of the journal",
     "journal untrue",
     "turn stuck",
@@ -68,6 +69,8 @@ def violations(story, stored, effects):
 def _side_effects(story, key, tool, effects):
     if tool == "write" and len(effects) > 1:
         yield "write repeated", f"{key} reached the target {len(effects)} times"
+    if effects and story.versions[key]:
+        yield "write on a stale plan", f"{key} ran, although its target moved while it waited"
     for count, effect in enumerate(effects, start=1):
         if effect.executions is not None and effect.executions < count:
             yield "tool ran ahead of the journal", f"run {count} of {key} found {effect.executions} committed"
@@ -94,6 +97,7 @@ def _journal(story, key, attempt, effects):
         "no sign that the write took effect": bool(effects)
         and attempt["effect"] == "write"
         and status not in ("succeeded", "outcome_unknown", "running"),
+        "a stale plan that had not moved": attempt["error_code"] == "stale_plan" and not story.versions[key],
         "another decision than the one accepted": any(
             attempt["decided_by"] is None or verdict.approved == (status == "denied") for verdict in accepted
         ),

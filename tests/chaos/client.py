@@ -72,6 +72,10 @@ class Client:
     def _answer(self, pending):
         chance, decisions = self._chance, []
         for call in pending[: 1 if chance.random() < 0.3 else None]:
+            key = call["params"]["key"]
+            # Somebody changes the target by hand, before anyone has decided.
+            if key not in self._story.sent and chance.random() < 0.15:
+                self._story.versions[key] += 1
             decision = {"tool_call_id": call["tool_call_id"], "approved": chance.random() < 0.8}
             if decision["approved"] and chance.random() < 0.2:
                 decision["arguments"] = {**call["params"], "note": "edited"}

@@ -118,6 +118,7 @@ def _figures(stories, stored, effects, injected, replicas):
         "Writes proposed": len(writes),
         "  reached the target": sum(bool(seen) for _, seen in writes),
         "  denied": sum(a["status"] == "denied" for a, _ in writes),
+        "  refused, as their target had moved": sum(a["error_code"] == "stale_plan" for a, _ in writes),
         "  outcome_unknown": len(unknown),
         "    that had reached the target": sum(bool(seen) for _, seen in unknown),
         "    with a late result": sum(bool(a["late_result"]) for a, _ in unknown),

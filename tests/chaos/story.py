@@ -1,6 +1,7 @@
 """What one turn is meant to do, drawn from the seed, and what its client then sent and saw."""
 
 import random
+from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.support.api import Event
@@ -27,6 +28,8 @@ class Story:
     # By the `key` argument, which no two calls share.
     tools: dict[str, str]
     cancel_after: float | None
+    # The witness's, for the client to move while a call waits.
+    versions: Counter
 
     turn_ids: set[str] = field(default_factory=set)
     sightings: list[Event] = field(default_factory=list)
@@ -60,4 +63,4 @@ def draw(seed, number, provider, witness):
     answer = words(chance.randint(5, 25))
     script = provider.script(*steps, Reply(answer, seconds_per_delta=chance.choice([0, 0.03])))
     cancel_after = chance.uniform(0, 2.5) if chance.random() < 0.12 else None
-    return Story(number, chance, script.ask, script.requests, answer, tools, cancel_after)
+    return Story(number, chance, script.ask, script.requests, answer, tools, cancel_after, witness.versions)

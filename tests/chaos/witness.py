@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -33,7 +33,16 @@ class Witness(Target):
         super().__init__()
         self.effects = defaultdict(list)
         self.seconds = {}
+        # What a write's plan reads, by key.
+        self.versions = Counter()
         self._database = database
+
+    def tool(self, name, effect, **overrides):
+        plan = {"plan": {"http": {"url": self.url + "/versions/{{ key }}"}}} if effect == "write" else {}
+        return super().tool(name, effect, **plan, **overrides)
+
+    async def version(self, request):
+        return web.Response(text=f"version {self.versions[request.match_info['key']]}")
 
     async def answer(self, request):
         arguments = {**request.query, **(await request.json() if request.body_exists else {})}
@@ -56,6 +65,7 @@ class Witness(Target):
 def running_witness(database):
     witness, app = Witness(database), web.Application()
     app.cleanup_ctx.append(witness.connect)
+    app.router.add_get("/versions/{key}", witness.version)
     app.router.add_route("*", "/{tool}", witness.answer)
     with serve_in_thread(app) as witness.url:
         yield witness

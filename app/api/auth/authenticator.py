@@ -26,7 +26,10 @@ class CredentialChecker:
         self._keyless = config.keyless
         self._verify_token = verify_token
         self._keys = [
-            (_digest(key.key.get_secret_value().encode()), Caller(key.name, key.tenant, key.roles, key.tools))
+            (
+                _digest(key.key.get_secret_value().encode()),
+                Caller(key.name, key.tenant, key.roles, key.tools, key.groups),
+            )
             for key in config.keys
         ]
 

@@ -1,6 +1,7 @@
 """From an OIDC bearer token to its `Caller`."""
 
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Container
 from contextlib import asynccontextmanager
 from typing import get_args
 
@@ -16,6 +17,8 @@ from app.domain.json_types import Json
 _TOKEN_CHARS = 16_384
 _CLOCK_SKEW_SECONDS = 30
 _FETCH_SECONDS = 5
+_SCOPE_CLAIMS = ("scope", "scopes", "scp")
+_ROLE_CLAIMS = ("role", "roles")
 _OWN_ROLES: dict[str, frozenset[Role]] = {role: frozenset({role}) for role in get_args(Role)}
 _REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "has expired",
@@ -28,6 +31,8 @@ _REASONS: dict[type[Exception], str] = {
 
 
 class Verifier:
+    """Checks a token against its issuer's keys, and reads the caller from its claims."""
+
     def __init__(self, config: OidcConfig, keys: SigningKeys) -> None:
         self._config = config
         self._keys = keys
@@ -40,7 +45,7 @@ class Verifier:
         tenant = _name(claims, config.tenant_claim) if config.tenant_claim else config.tenant
         if not (roles := self._roles(_claim(claims, config.roles_claim))):
             raise Forbidden(f"The token's {config.roles_claim} claim gives no role")
-        return Caller(name, tenant, roles, config.tools)
+        return Caller(name, tenant, roles, config.tools, frozenset(_values(_claim(claims, config.groups_claim))))
 
     async def _claims(self, token: str) -> Json:
         if len(token) > _TOKEN_CHARS:
@@ -62,9 +67,20 @@ class Verifier:
 
     def _roles(self, claim: object) -> frozenset[Role]:
         known = _OWN_ROLES if self._config.role_map is None else self._config.role_map
-        # A string lists its values with spaces between them, as `scope` does.
-        values = claim.split() if isinstance(claim, str) else claim if isinstance(claim, list) else []
-        return frozenset(role for value in values if isinstance(value, str) for role in known.get(value, ()))
+        values = _values(claim)
+        if isinstance(claim, str) and claim not in known and self._lists_words(claim.split(), known):
+            values = claim.split()
+        return frozenset(role for value in values for role in known.get(value, ()))
+
+    def _lists_words(self, words: list[str], known: Container[str]) -> bool:
+        """A name may hold spaces, and the group `sre interns` is not `sre`. Scopes never do."""
+        name = re.split(r"[./]", self._config.roles_claim)[-1].lower()
+        return name in _SCOPE_CLAIMS or (name in _ROLE_CLAIMS and all(word in known for word in words))
+
+
+def _values(claim: object) -> list[str]:
+    """Some issuers give a list of one as that one string."""
+    return [value for value in (claim if isinstance(claim, list) else [claim]) if isinstance(value, str)]
 
 
 def _claim(claims: Json, path: str) -> object:

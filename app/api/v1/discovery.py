@@ -25,6 +25,7 @@ class Me(BaseModel):
     name: str
     tenant: str
     roles: list[Role]
+    groups: list[str]
     keyless: bool
     allow_self_approval: bool
 
@@ -75,6 +76,7 @@ async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
         name=caller.name,
         tenant=caller.tenant,
         roles=sorted(caller.roles),
+        groups=sorted(caller.groups),
         keyless=config.auth.keyless,
         allow_self_approval=config.approvals.allow_self_approval,
     )

@@ -1,34 +1,41 @@
-"""The routes that read, export and settle the journal's attempts."""
+"""The routes that read and export the journal, and that preview, undo and settle an attempt."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field, StrictBool
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
-from app.api.fields import Body, Name, Text
+from app.api.fields import Arguments, Body, Name, Text
+from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
+from app.api.requests import ReplyMode
 from app.domain import records
 from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
 from app.domain.queries import JournalFilter, Window
 from app.domain.records import Attempt, AttemptStatus, JournalEntry
+from app.turns.views import EditPreview
 
 router = APIRouter(prefix="/v1/tool-call-attempts", tags=["journal"])
 
 _JSON_LINES = "application/x-ndjson"
-_PUBLIC = set(JournalEntry.model_fields)
+_PUBLIC: dict[str, Any] = {**dict.fromkeys(JournalEntry.model_fields, True), "approvals": {"__all__": {"by", "at"}}}
 _EXPORT_PAGE = 500
 
 
 class SettlementRequest(Body):
     happened: StrictBool
     note: Text = Field("", max_length=10_000)
+
+
+class PlanRequest(Body):
+    arguments: Arguments | None = Field(None, description="Default: those that the call has.")
 
 
 def _in_utc(name: str, moment: datetime | None) -> datetime | None:
@@ -111,3 +118,18 @@ async def settle_attempt(
 ) -> Attempt:
     """Records what a person found out about an `outcome_unknown` attempt. The first finding stands."""
     return await turns.journal.settle(caller, attempt_id, happened=body.happened, note=body.note)
+
+
+@router.post("/{attempt_id}/plan")
+async def preview_edit(
+    attempt_id: UUID, caller: CurrentCaller, turns: CurrentTurns, body: PlanRequest | None = None
+) -> EditPreview:
+    """What a pending call would do with these arguments. It decides nothing."""
+    return await turns.journal.preview_edit(caller, attempt_id, body.arguments if body else None)
+
+
+@router.post("/{attempt_id}/undo", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
+async def undo_attempt(attempt_id: UUID, replier: CurrentReplier, body: ReplyMode | None = None) -> Response:
+    """Starts a turn that proposes the inverse write, with no model call. It always asks for approval."""
+    new = await replier.turns.journal.undo_turn(replier.caller, attempt_id)
+    return await replier.start_once(body or ReplyMode(), new, lambda: f"undo {attempt_id}")

@@ -1,8 +1,9 @@
 """A step's calls, from the model's proposal to their results."""
 
 import asyncio
+import time
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import takewhile
 from uuid import UUID, uuid4
 
 import orjson
@@ -10,29 +11,32 @@ import orjson
 from app.domain import events
 from app.domain.encoding import storable_json
 from app.domain.json_types import Json
-from app.domain.records import Attempt, call_id
+from app.domain.records import Attempt, Effect, call_id
 from app.llm.model import ProposedCall
 from app.llm.transports.history import legal_name
-from app.redaction.hygiene import shorten
+from app.redaction.hygiene import make_visible, shorten
 from app.store import attempts
 from app.store.database import patiently
 from app.tools.admission import Checked, Refusal, plain_description
 from app.tools.arguments import call_digest, shape_fault
 from app.tools.catalogue import Entry
-from app.tools.tool import Call
-from app.turns.engine import observing, results, transitions
-from app.turns.engine.call_routing import CallRouter
+from app.turns.engine import observing, transitions
+from app.turns.engine.call_routing import CallRouter, Cleared
 from app.turns.engine.execution import Execution, execute
 from app.turns.engine.lease import TurnLease
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
+from app.turns.engine.wait_tool import is_wait
 
 _READS_AT_ONCE = 64
-_IDENTICAL_CALLS = 2
+_PLANS_AT_ONCE = 8
 # Reads that finish within this time of each other share a commit.
 _RESULT_LINGER_SECONDS = 0.025
+# A write whose write-ahead commit took longer than this is planned once more before it starts.
+_FRESH_PLAN_SECONDS = 1
 _NAME_CHARS = 128
 _REFUSED_CHARS = 2_000
+_RATIONALE_CHARS = 2_000
 
 Proposal = tuple[ProposedCall, Checked | Refusal]
 
@@ -45,20 +49,7 @@ class Batch:
         self._runtime = runtime
         self._state = state
         self._lease = lease
-        # Calls that this run admitted itself, and so need not admit again.
-        self._admitted: dict[UUID, Entry] = {}
         self._last_write: tuple[UUID, asyncio.Task[Execution]] | None = None
-
-    async def check(self, calls: Sequence[ProposedCall]) -> list[Proposal]:
-        admission, proposals = self.router.admission, []
-        unknown_calls = self._state.turn.progress.unknown_calls
-        for call in calls:
-            answer = await admission.check(
-                call.name, call.arguments, truncated=call.truncated, unknown_calls=unknown_calls
-            )
-            unknown_calls += call.name not in admission.entries
-            proposals.append((call, answer))
-        return proposals
 
     def open(
         self, content: str, replay: Json | None, proposals: Sequence[Proposal], remembered: dict[str, str]
@@ -66,57 +57,81 @@ class Batch:
         """Adds the assistant message and an attempt per call. It never waits, so one commit holds them all."""
         state = self._state
         state.turn.open_step = state.turn.progress.steps
-        state.batch = [self._new_attempt(call, answer) for call, answer in proposals]
+        rationale = self._rationale(content)
+        state.batch = [self._new_attempt(call, answer, rationale) for call, answer in proposals]
         calls = [history_call(attempt.tool_call_id, attempt.tool_name, attempt.arguments) for attempt in state.batch]
         state.add_message({"role": "assistant", "content": content or None, "tool_calls": calls}, replay)
         for attempt in state.batch:
             state.touch(attempt)
-            started = events.CallStarted(
-                id=attempt.tool_call_id,
-                tool_name=attempt.tool_name,
-                params=attempt.arguments or {},
-                description=attempt.description,
+            state.emit(
+                events.CallStarted(
+                    attempt.tool_call_id, attempt.tool_name, attempt.arguments or {}, attempt.description
+                )
             )
-            state.emit(started)
-        self._admitted.clear()
         for attempt, (_, answer) in zip(state.batch, proposals, strict=True):
-            if isinstance(answer, Refusal):
-                state.turn.progress.unknown_calls += answer.code == "tool_not_found"
-                self.router.refuse(attempt, answer)
-            elif self._count_call(attempt) > _IDENTICAL_CALLS:
-                self.router.refuse(attempt, Refusal("repeated_call", results.REPEATED))
-            elif self.router.route(attempt, answer, remembered):
-                self._admitted[attempt.id] = answer.entry
+            self.router.take(attempt, answer, remembered)
 
-    def ready(self, effect: str) -> list[Attempt]:
-        """Between runs, `running` marks a call that a crash interrupted and that may be repeated."""
-        batch = self._state.batch
-        return [a for a in batch if a.effect == effect and a.status in ("approved", "running") and not a.for_client]
+    def unplanned(self) -> list[Attempt]:
+        """The writes that nobody has been shown yet."""
+        writes = (attempt for attempt in self._state.batch if attempt.effect == "write" and attempt.covers is None)
+        return [a for a in writes if a.status in ("proposed", "approved") and not a.approvals]
+
+    def ready(self, effect: Effect) -> list[Attempt]:
+        """Those before the next wait. Between runs, `running` marks a call that a crash interrupted."""
+        wait = self.next_wait()
+        calls = takewhile(lambda attempt: attempt is not wait, self._state.batch)
+        return [a for a in calls if a.effect == effect and a.status in ("approved", "running") and not a.for_client]
+
+    def next_wait(self) -> Attempt | None:
+        return next((attempt for attempt in self._state.batch if is_wait(attempt) and not attempt.finished_at), None)
+
+    async def plan_writes(self, writes: Sequence[Attempt]) -> None:
+        # Planning may take a while, and clients should not wait that long to hear of the calls.
+        self._lease.save_within(_RESULT_LINGER_SECONDS)
+        remembered = await self.router.remembered()
+        async with asyncio.TaskGroup() as group:
+            for attempt in writes[:_PLANS_AT_ONCE]:
+                group.create_task(self.router.plan_and_route(attempt, remembered))
 
     async def run_reads(self, reads: Sequence[Attempt]) -> None:
-        cleared = [(attempt, entry) for attempt in reads[:_READS_AT_ONCE] if (entry := await self._readmit(attempt))]
-        for attempt, _ in cleared:
+        starting = [(a, cleared) for a in reads[:_READS_AT_ONCE] if (cleared := await self.router.clear_to_start(a))]
+        for attempt, _ in starting:
             transitions.start(self._state, attempt)
         await self._lease.save()
 
-        async def run(attempt: Attempt, entry: Entry) -> None:
-            self._record(attempt, await self._execute(attempt, entry))
+        async def run(attempt: Attempt, cleared: Cleared) -> None:
+            self._record(attempt, await self._execute(attempt, cleared))
 
         async with asyncio.TaskGroup() as group:
-            for attempt, entry in cleared:
-                group.create_task(run(attempt, entry))
+            for attempt, cleared in starting:
+                group.create_task(run(attempt, cleared))
 
     async def run_write(self, attempt: Attempt) -> None:
-        if not (entry := await self._readmit(attempt)):
+        if not (cleared := await self.router.clear_to_start(attempt)):
             return
+        planned_at = time.monotonic()
         progress, digest = self._state.turn.progress, call_digest(attempt.tool_name, attempt.arguments)
         progress.repeats = {digest: progress.repeats.get(digest, 1)}
         transitions.start(self._state, attempt)
         await self._lease.save()  # Write-ahead: without this commit, nothing starts.
-        running = asyncio.create_task(self._execute(attempt, entry))
+        if attempt.covers and time.monotonic() - planned_at > _FRESH_PLAN_SECONDS:
+            planned = await self.router.plan_again(attempt, cleared.call)
+            if isinstance(planned, Refusal):
+                transitions.call_off_start(attempt)
+                self.router.refuse(attempt, planned)
+                return
+            cleared = Cleared(cleared.call, planned.plan)
+        running = asyncio.create_task(self._execute(attempt, cleared))
         self._last_write = attempt.id, running
         # Shielded, so that a worker that loses the turn can still learn what its write did.
         self._record(attempt, await asyncio.shield(running))
+
+    async def wait(self, attempt: Attempt) -> None:
+        """Begins a wait, or ends the one from which the turn has just come back."""
+        if attempt.status == "running":
+            transitions.end_wait(self._state, attempt)
+        elif await self.router.clear_to_start(attempt):
+            transitions.begin_wait(self._state, attempt)
 
     def interrupt_write(self) -> None:
         if self._last_write:
@@ -132,7 +147,11 @@ class Batch:
             late = f"{execution.status}: {execution.result}"
             await patiently(lambda: attempts.keep_late_result_unless_known(self._runtime.database, attempt_id, late))
 
-    def _new_attempt(self, call: ProposedCall, answer: Checked | Refusal) -> Attempt:
+    def _rationale(self, content: str) -> str | None:
+        redacted = self.router.snapshot.redactor.result(shorten(content.strip(), _RATIONALE_CHARS))
+        return make_visible(redacted) or None
+
+    def _new_attempt(self, call: ProposedCall, answer: Checked | Refusal, rationale: str | None) -> Attempt:
         turn, attempt_id = self._state.turn, uuid4()
         name = storable_json(call.name[:_NAME_CHARS])
         if isinstance(answer, Checked):
@@ -170,48 +189,16 @@ class Batch:
             requested_by=turn.requested_by,
             created_at=transitions.now(),
             trace_id=observing.trace_id(turn),
+            rationale=rationale,
+            undoes=turn.options.undo.attempt_id if turn.options.undo and not turn.progress.steps else None,
         )
 
-    def _count_call(self, attempt: Attempt) -> int:
-        repeats, digest = self._state.turn.progress.repeats, call_digest(attempt.tool_name, attempt.arguments)
-        repeats[digest] = repeats.get(digest, 0) + 1
-        return repeats[digest]
-
-    async def _readmit(self, attempt: Attempt) -> Entry | None:
-        """The config or a server's tools may have changed since the call was admitted or approved."""
-        admission = self.router.admission
-        entry = admission.entry_for(attempt.tool_name, attempt.arguments)
-        if entry and self._admitted.get(attempt.id) is entry:
-            return entry
-        redefined = Refusal("tool_not_allowed", results.REDEFINED, "definition_changed")
-        unchanged = entry is None or entry.tool.fingerprint == attempt.fingerprint
-        answer = await admission.check(attempt.tool_name, attempt.arguments) if unchanged else redefined
-        if isinstance(answer, Refusal):
-            self.router.refuse(attempt, answer)
-        elif answer.preview.effect != attempt.effect:
-            self.router.refuse(attempt, replace(redefined, policy_source="effect_changed"))
-        elif self.router.route(attempt, answer, {} if attempt.approved else await self.router.remembered()):
-            return answer.entry
-        return None
-
-    async def _execute(self, attempt: Attempt, entry: Entry) -> Execution:
-        assert entry.toolset and attempt.effect and attempt.arguments is not None
-        turn = self._state.turn
-        call = Call(
-            tool=entry.tool,
-            # A copy, so that a tool or a hook cannot rewrite the journal.
-            arguments=orjson.loads(orjson.dumps(attempt.arguments)),
-            effect=attempt.effect,
-            attempt_id=attempt.id,
-            turn_id=turn.id,
-            conversation_id=turn.conversation_id,
-            tenant=turn.tenant,
-            requested_by=turn.requested_by,
-            model=self.router.snapshot.model_of(turn).name,
-        )
+    async def _execute(self, attempt: Attempt, cleared: Cleared) -> Execution:
+        toolset, call = cleared.call.entry.toolset, self.router.call_for(attempt, cleared.call, cleared.plan)
+        assert toolset
         # In use here too, since a write goes on after its worker has lost the turn.
         with self.router.snapshot.in_use() as snapshot, observing.tool_call(attempt) as report:
-            execution = await execute(entry.toolset, call, snapshot.redactor, is_repeat=attempt.executions > 1)
+            execution = await execute(toolset, call, snapshot.redactor, is_repeat=attempt.executions > 1)
             report(execution)
         return execution
 

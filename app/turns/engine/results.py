@@ -1,21 +1,56 @@
 """How a finished attempt reads to the model and to a client."""
 
+from collections.abc import Sequence
+
 import orjson
 
 from app.domain.events import CallFinished, CallResult
+from app.domain.plans import ShownPlan
 from app.domain.records import Attempt
 from app.redaction.hygiene import shorten
+from app.tools.planning import as_text
 from app.tools.tool import NOTHING_FOUND
 
 _PREVIEW_CHARS = 2_000
 
 DENIED = "A person denied this call. Nothing ran. Do not repeat it or seek the same effect another way."
-SKIPPED = "This is a dry run, so the call was skipped. Nothing ran and nothing changed."
+UNATTENDED = "This call needs a person, and nobody attends this turn. Nothing ran. Say in your answer what you advise."
 REPEATED = "You have made this same call twice with no change in between. Nothing ran. Use the earlier result."
 REDEFINED = (
-    "The tool's definition changed after this call was proposed. Nothing ran. Propose it again if it still fits."
+    "The tool's definition, or the config that decides where it goes, changed after this call was proposed. "
+    "Nothing ran. Propose it again if it still fits."
 )
 UNEXPECTED = "The tool failed unexpectedly."
+UNCHECKABLE = "The plan that was shown could not be made again, so it may no longer hold."
+NEVER_PLANNED = (
+    "This call was proposed before Inquest was upgraded to make plans, so there is no way to check that it still does "
+    "what was meant. Nothing ran. Propose it again if it still fits."
+)
+_LOOK_AGAIN = "Look at the current state, and propose the call again only if it still fits."
+
+
+def skipped(plan: ShownPlan | None) -> str:
+    text = "This is a dry run, so the call was skipped. Nothing ran and nothing changed."
+    return f"{text} Its plan:\n{as_text(plan, len(plan.detail))}" if plan else text
+
+
+def plan_failed(cause: str) -> str:
+    return f"No plan could be made, and nothing ran. Cause: {cause}"
+
+
+def undo_elsewhere(changes: Sequence[str]) -> str:
+    return plan_failed(f"The undo would not reach what the write changed. What differs: {', '.join(changes)}.")
+
+
+def stale(changes: Sequence[str], before: ShownPlan | None, now: ShownPlan | None) -> str:
+    what = "The plan is no longer the one that was shown" if before else "The call would now go somewhere else"
+    parts = [f"{what}, so nothing ran. What differs: {', '.join(changes)}. {_LOOK_AGAIN}"]
+    parts += [f"The plan {when}:\n{as_text(plan)}" for when, plan in (("was", before), ("is now", now)) if plan]
+    return "\n\n".join(parts)
+
+
+def precondition_failed(cause: str) -> str:
+    return f"The target moved just after the plan was checked, so nothing changed. {_LOOK_AGAIN}\nCause: {cause}"
 
 
 def unknown_outcome(cause: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from app.llm.model import Model
 from app.store.commit.commit_statement import Notice
 from app.store.database import patiently
-from app.turns.engine import budgets, transitions
+from app.turns.engine import budgets, transitions, undoing
 from app.turns.engine.batch import Batch
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import revise
@@ -115,14 +115,22 @@ class Run:
             transitions.cancel(state, self._model, progress.end_reason)
         elif overrun := budgets.overrun(progress, config.limits):
             transitions.fail(state, self._model, "budget_exceeded", overrun)
+        elif (undo := state.turn.options.undo) and not progress.steps:
+            await undoing.propose(state, batch, undo)
         elif not state.batch:
             await self._within_budget(self._take_step())
         elif reads := batch.ready("read"):
             await self._within_budget(batch.run_reads(reads))
+        elif unplanned := batch.unplanned():
+            await self._within_budget(batch.plan_writes(unplanned))
         elif any(map(transitions.is_waiting, state.batch)):
             transitions.pause(state, config.approvals.expire_after_seconds)
         elif writes := batch.ready("write"):
             await batch.run_write(writes[0])
+        elif wait := batch.next_wait():
+            await batch.wait(wait)
+        elif undoing.is_undoing(state):
+            undoing.report(state, self._model)
         else:
             transitions.close_batch(state, self._model)
 

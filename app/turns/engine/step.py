@@ -131,7 +131,8 @@ class Step:
         self._state.emit(events.TokenCount(metadata=metadata))
 
     async def _open_batch(self, reply: Reply, content: str) -> None:
-        proposals, remembered = await self._batch.check(reply.calls), await self._batch.router.remembered()
+        proposals = list(zip(reply.calls, await self._batch.router.check(reply.calls), strict=True))
+        remembered = await self._batch.router.remembered()
         if forbidden_by := self._tools_forbidden_by:
             refusal = Refusal("tool_not_allowed", "No tool may be called at this point. Nothing ran.", forbidden_by)
             proposals = [(call, replace(refusal, preview=answer.preview)) for call, answer in proposals]

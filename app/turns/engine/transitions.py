@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
 from app.domain import events
+from app.domain.approvers import Approval
 from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
 from app.llm.context.result_budget import share_room
 from app.llm.model import Model
@@ -56,6 +57,13 @@ def void_deltas(state: TurnState) -> None:
         state.emit(events.StepRestarted())
 
 
+def ask(state: TurnState, attempt: Attempt, description: str, reason: str | None) -> None:
+    """Leaves a call for people to decide. One that they had approved needs more of them under today's rules."""
+    attempt.status, attempt.description, attempt.reason = "proposed", description, reason
+    attempt.approved = attempt.decided_by = attempt.decided_at = None
+    state.touch(attempt)
+
+
 def start(state: TurnState, attempt: Attempt) -> None:
     """The tool may start only after this is committed."""
     attempt.status, attempt.started_at = "running", now()
@@ -63,15 +71,37 @@ def start(state: TurnState, attempt: Attempt) -> None:
     state.touch(attempt)
 
 
+def call_off_start(attempt: Attempt) -> None:
+    """For the worker that committed the start, and knows that it has not called the tool."""
+    attempt.executions -= 1
+    if not attempt.executions:
+        attempt.started_at = None
+
+
 def finish(
     state: TurnState, attempt: Attempt, status: AttemptStatus, result: str, code: AttemptErrorCode | None = None
 ) -> None:
     attempt.status, attempt.result, attempt.error_code = status, result, code
     attempt.finished_at = now()
+    if code == "stale_plan":
+        # The target has moved, so looking again and proposing again are no loop.
+        state.turn.progress.repeats = {}
     if attempt.started_at:
         attempt.duration_ms = max(0, (attempt.finished_at - attempt.started_at) // timedelta(milliseconds=1))
     state.touch(attempt)
     state.emit(results.for_client(attempt))
+
+
+def begin_wait(state: TurnState, attempt: Attempt) -> None:
+    """Puts the turn back in the queue until the time is up, so that it holds no worker meanwhile."""
+    assert attempt.arguments
+    start(state, attempt)
+    enqueue(state, not_before=now() + timedelta(seconds=attempt.arguments["seconds"]))
+
+
+def end_wait(state: TurnState, attempt: Attempt) -> None:
+    assert attempt.started_at
+    finish(state, attempt, "succeeded", f"Waited {(now() - attempt.started_at).total_seconds():.0f} s.")
 
 
 def give_up(state: TurnState, attempt: Attempt, cause: str) -> None:
@@ -105,11 +135,21 @@ def pause(state: TurnState, expire_after_seconds: float) -> None:
 
 
 def pending_approval(attempt: Attempt) -> events.PendingApproval:
+    is_open_to_all = not all(quorum.groups for quorum in attempt.quorums)
     return events.PendingApproval(
         **vars(_pending_call(attempt)),
         description=attempt.description,
         reason=attempt.reason,
         expires_at=attempt.expires_at,
+        attempt_id=attempt.id,
+        plan=attempt.plan,
+        rationale=attempt.rationale,
+        approvals=[Approval(by=approval.by, at=approval.at) for approval in attempt.approvals],
+        # While it waits, at least one more is needed: perhaps only that of someone other than its author.
+        approvals_needed=max(attempt.approvals_needed, len(attempt.approvals) + 1),
+        approver_groups=[] if is_open_to_all else sorted({group for q in attempt.quorums for group in q.groups}),
+        edited_by=attempt.edited_by,
+        undoes=attempt.undoes,
     )
 
 

@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from app.api.auth import jwks
 from app.api.auth.authenticator import open_authenticator
 from app.config.access import AuthConfig
+from app.config.kept_open import KeptOpen
 from app.domain.callers import Caller
 from app.domain.errors import Forbidden, Unauthenticated, Unavailable
 from tests.support.issuer import new_key, running_issuer
@@ -33,7 +34,7 @@ async def trusting(issuer):
         async def trusting(**settings):
             keys = [{"name": "bot", "key": "a.b.c"}]
             config = AuthConfig.model_validate({"oidc": issuer.settings(**settings), "keys": keys})
-            authenticator = await stack.enter_async_context(open_authenticator(config))
+            authenticator = await stack.enter_async_context(open_authenticator(config, KeptOpen()))
             return lambda token: authenticator.caller(Headers({"Authorization": f"Bearer {token}"}))
 
         yield trusting
@@ -183,3 +184,32 @@ async def test_a_wrong_discovery_document_is_not_followed(issuer, trusting, disc
     with pytest.raises(Unavailable):
         await (await trusting())(issuer.token())
     assert issuer.fetches == 0
+
+
+@pytest.mark.parametrize(
+    ("claim", "value", "roles"),
+    [
+        ("groups", "sre", {"admin"}),
+        ("groups", "sre interns", set()),
+        ("groups", ["sre interns"], set()),
+        ("groups", "on call", {"ask"}),
+        ("groups", "sre dba", set()),
+        ("roles", "sre interns", set()),
+        ("roles", "sre dba", {"admin", "approve"}),
+        ("scope", "openid sre", {"admin"}),
+        ("scp", "openid dba", {"approve"}),
+    ],
+)
+async def test_a_name_is_never_split_and_scopes_are(issuer, trusting, claim, value, roles):
+    check = await trusting(roles_claim=claim, role_map={"sre": "admin", "dba": "approve", "on call": "ask"})
+    if roles:
+        assert (await check(issuer.token(**{claim: value}))).roles == roles
+    else:
+        with pytest.raises(Forbidden):
+            await check(issuer.token(**{claim: value}))
+
+
+@pytest.mark.parametrize(("value", "groups"), [(["dba", 7, "sre"], {"dba", "sre"}), ("dba interns", {"dba interns"})])
+async def test_groups_come_from_their_claim(issuer, trusting, value, groups):
+    check = await trusting(groups_claim="org.teams")
+    assert (await check(issuer.token(roles=["ask"], org={"teams": value}))).groups == groups

@@ -1,6 +1,7 @@
 """Replicas in one process, on real Postgres, whose model and tools move only when a test lets them."""
 
 import asyncio
+import json
 import random
 from collections import Counter
 from contextlib import suppress
@@ -10,7 +11,7 @@ from app.llm.model import ProposedCall, Reply, Usage
 from app.redaction.redactor import Redactor
 from app.store.database import Database, DatabaseUnavailable
 from app.tools.catalogue import Toolsets
-from app.tools.tool import Outcome, Preview, Tool
+from app.tools.tool import Outcome, Plan, Preview, Tool
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
 from app.turns.worker.claiming import Worker
@@ -53,6 +54,8 @@ class World:
         self.faults = []
         self.started = Counter()
         self.ran_with = {}
+        # Of all that the writes change. It only rises.
+        self.version = 0
         self.model_calls = []
         self.tool_calls = []
         self.tasks = []
@@ -68,14 +71,18 @@ class World:
         return Preview(tool.name, tool.effect)
 
     async def plan(self, call):
-        return None
+        return Plan("rig", "A change", f"from version {self.version}")
 
     async def call(self, call):
         self.started[call.attempt_id] += 1
         self.ran_with[call.attempt_id] = call.arguments
-        rows = await self.database.fetch("SELECT executions FROM tool_call_attempts WHERE id = $1", call.attempt_id)
+        rows = await self.database.fetch(
+            "SELECT executions, plan::text FROM tool_call_attempts WHERE id = $1", call.attempt_id
+        )
         if not rows or rows[0]["executions"] < self.started[call.attempt_id]:
             self.faults.append("a tool started before its attempt was committed as running")
+        elif call.effect == "write" and json.loads(rows[0]["plan"])["detail"] != call.plan.detail:
+            self.faults.append("a write started on another plan than the journal shows")
         return Outcome(await _wait_in(self.tool_calls), "output")
 
     async def reply(self, request, listener):

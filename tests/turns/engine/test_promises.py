@@ -1,4 +1,4 @@
-"""The contract's promises, under any order of turns, decisions, cancels, crashes, zombies and lost commits."""
+"""The promises, under any order of turns, decisions, cancels, drift, crashes, zombies and lost commits."""
 
 import asyncio
 import json
@@ -40,6 +40,8 @@ class Promises(RuleBasedStateMachine):
         self.api = Turns(self.runtime)
         self.turn = None
         self.turn_ids, self.jobs, self.sent, self.seen_events = [], [], [], {}
+        # The calls whose target moved while they waited.
+        self.overtaken = set()
 
     def act(self, action):
         async def until_settled():
@@ -131,6 +133,18 @@ class Promises(RuleBasedStateMachine):
 
         self.act(decide)
 
+    @rule(then_approve=st.booleans(), edited=st.booleans())
+    def drift(self, then_approve, edited):
+        waiting = self.rows(
+            "SELECT id FROM tool_call_attempts WHERE turn_id = ANY($1) AND status = 'awaiting_approval'"
+        )
+        self.overtaken |= {attempt["id"] for attempt in waiting}
+        self.world.version += 1
+        for _ in waiting if then_approve else ():
+            self.decide(0, True, edited)
+        if waiting and self.turn.status == "queued":
+            self.take_current_job()
+
     @rule()
     def cancel(self):
         self.act(lambda: self.api.cancel(ADMIN, self.turn.id))
@@ -160,7 +174,8 @@ class Promises(RuleBasedStateMachine):
         assert not self.world.faults
         for attempt in self.rows("SELECT * FROM tool_call_attempts WHERE turn_id = ANY($1)"):
             starts = self.world.started[attempt["id"]]
-            self.reached[attempt["status"]] += 1
+            self.reached.update([attempt["status"], attempt["error_code"]])
+            assert not (starts and attempt["id"] in self.overtaken), "a write ran although its plan had gone stale"
             if attempt["effect"] == "write" and starts:
                 assert starts == 1 or attempt["idempotent"]
                 assert (attempt["id"], True, self.world.ran_with[attempt["id"]]) in self.sent
@@ -216,8 +231,8 @@ def test_the_promises_hold(database):
         try:
             runner.run(migrate(pool))
             run_state_machine_as_test(
-                lambda: Promises(runner, pool, reached), settings=settings(max_examples=30, stateful_step_count=25)
+                lambda: Promises(runner, pool, reached), settings=settings(max_examples=40, stateful_step_count=25)
             )
         finally:
             runner.run(pool.close())
-    assert {"succeeded", "denied", "cancelled", "outcome_unknown"} <= reached.keys()
+    assert {"succeeded", "denied", "cancelled", "outcome_unknown", "stale_plan"} <= reached.keys()

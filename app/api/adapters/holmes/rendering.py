@@ -141,7 +141,14 @@ class Rendering:
 
 def _pending_approvals(state: TurnState) -> list[Json]:
     return [
-        {"tool_call_id": a.tool_call_id, "tool_name": a.tool_name, "description": a.description, "params": a.arguments}
+        {
+            "tool_call_id": a.tool_call_id,
+            "tool_name": a.tool_name,
+            "description": a.description,
+            "params": a.arguments,
+            "plan": a.plan,
+            "rationale": a.rationale,
+        }
         for a in state.batch
         if a.status == "awaiting_approval"
     ]

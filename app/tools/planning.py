@@ -1,0 +1,106 @@
+"""Asks a toolset what a write would change, and tells whether two answers are the same."""
+
+import asyncio
+import hashlib
+import json
+import logging
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from app.domain.json_types import Json
+from app.domain.plans import Covers, InverseCall, ShownPlan
+from app.redaction.hygiene import make_visible, shorten
+from app.redaction.redactor import Redactor
+from app.tools.arguments import holds_unstorable_text, shape_fault
+from app.tools.tool import Call, Destination, InvalidArguments, Inverse, Plan, PlanFailed, Toolset
+
+log = logging.getLogger(__name__)
+
+_TARGET_CHARS = 1_000
+_SUMMARY_CHARS = 4_000
+_DETAIL_CHARS = 20_000
+_QUOTED_CHARS = 4_000
+# Keys of `Covers`, with spaces so that they read well and no pin is named alike.
+_TARGET, _DETAIL = "the target", "the change itself"
+
+
+@dataclass(frozen=True)
+class Planned:
+    """One reading of a write's target. All is empty for a write that has no plan and goes to a fixed place."""
+
+    covers: Covers = field(default_factory=dict)
+    # For the toolset.
+    plan: Plan | None = None
+    # For people, the model and the journal.
+    shown: ShownPlan | None = None
+    inverse: InverseCall | None = None
+
+
+async def plan_write(toolset: Toolset, call: Call, redactor: Redactor) -> Planned:
+    """Raises `PlanFailed`, whatever went wrong."""
+    deadline = asyncio.timeout(call.tool.timeout_seconds)
+    try:
+        async with deadline:
+            answer = await toolset.plan(call)
+        if answer is None:
+            return Planned()
+        if isinstance(answer, Destination):
+            return Planned(_digests(answer.pins))
+        if len(answer.detail) > _DETAIL_CHARS:
+            return await asyncio.to_thread(_planned, answer, redactor)
+        return _planned(answer, redactor)
+    except PlanFailed:
+        raise
+    except InvalidArguments as error:
+        raise PlanFailed(str(error)) from None
+    except Exception:
+        if deadline.expired():
+            raise PlanFailed(f"There was no answer within {call.tool.timeout_seconds:g} seconds.") from None
+        log.exception("Planning a call to %s failed", call.tool.name)
+        raise PlanFailed("Planning failed unexpectedly.") from None
+
+
+def moved(before: Covers, now: Covers) -> list[str]:
+    """The names of what differs."""
+    return [name for name in {**before, **now} if before.get(name) != now.get(name)]
+
+
+def as_text(plan: ShownPlan, detail_chars: int = _QUOTED_CHARS) -> str:
+    return "\n".join(filter(None, [f"Target: {plan.target}", plan.summary, shorten(plan.detail, detail_chars)]))
+
+
+def _planned(plan: Plan, redactor: Redactor) -> Planned:
+    def showable(text: str, chars: int) -> str:
+        return shorten(make_visible(redactor.result(text)), chars)
+
+    inverse = _storable(plan.inverse, redactor) if plan.inverse else None
+    target, detail = showable(plan.target, _TARGET_CHARS), showable(plan.detail, _DETAIL_CHARS)
+    # Each cut apart, so that a long summary cannot push out a warning.
+    lines = [plan.summary, *(f"Warning: {warning}" for warning in plan.warnings)]
+    shown = ShownPlan(
+        # Of the redacted text, since a digest of the rest would let a reader test guesses at a hidden value.
+        id=_digest([target, detail])[:16],
+        target=target,
+        summary="\n".join(showable(line, _SUMMARY_CHARS) for line in lines),
+        detail=detail,
+        undoable=inverse is not None,
+        made_at=datetime.now(UTC),
+    )
+    # Of the whole text, so that a change in a part that is hidden or cut is noticed too.
+    return Planned(_digests({**plan.pins, _TARGET: plan.target, _DETAIL: plan.detail}), plan, shown, inverse)
+
+
+def _storable(inverse: Inverse, redactor: Redactor) -> InverseCall | None:
+    """None if it could not be stored and shown exactly as it would run."""
+    arguments = inverse.arguments
+    if shape_fault(arguments) or holds_unstorable_text(arguments) or redactor.hide_in(arguments) != arguments:
+        return None
+    return InverseCall(tool=inverse.tool, arguments=arguments, covers=_digests(inverse.same_pins))
+
+
+def _digests(values: Json) -> Covers:
+    return {name: _digest(value) for name, value in values.items()}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
