@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, SecretStr, model_validator
 
@@ -52,6 +52,7 @@ def _one_line(value: SecretStr) -> SecretStr:
 
 
 _HeaderValue = Annotated[SecretStr, AfterValidator(_one_line)]
+_PostgresUrl = Annotated[SecretStr, AfterValidator(_postgres_url)]
 
 
 class BuiltinConfig(Section):
@@ -120,10 +121,27 @@ class LokiConfig(QueryServerConfig):
 class PostgresConfig(BuiltinConfig):
     needed_when_enabled = ("url",)
 
-    url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
+    url: _PostgresUrl | None = None
     statement_timeout_seconds: float = Field(15, ge=0.01, le=86_400)
     max_rows: PositiveInt = 200
     trusted_functions: tuple[str, ...] = ()
+    write_url: _PostgresUrl | None = None
+    writes: tuple[Literal["cancel", "terminate", "execute"], ...] = ("cancel", "terminate", "execute")
+    lock_timeout_seconds: float = Field(3, ge=0.01, le=86_400)
+    write_timeout_seconds: float | None = Field(None, ge=0.01, le=86_400)
+
+    @model_validator(mode="after")
+    def _writes_can_work(self) -> Self:
+        if self.enabled and self.writes and "writes" in self.model_fields_set and not self.write_url:
+            raise ValueError("`writes` needs `write_url`")
+        if self.write_seconds >= self.timeout_seconds:
+            raise ValueError("`write_timeout_seconds` must be less than `timeout_seconds`")
+        return self
+
+    @property
+    def write_seconds(self) -> float:
+        """Postgres must stop a write before the call times out, which would leave its outcome unknown."""
+        return self.write_timeout_seconds or self.timeout_seconds * 0.75
 
 
 class WebConfig(BuiltinConfig):

@@ -66,5 +66,6 @@ async def example(name, monkeypatch, **environment):
     """The toolset of examples/builtin/NAME.yaml."""
     for variable, value in {"INQUEST_MODEL": "openai/unused", **environment}.items():
         monkeypatch.setenv(variable, str(value))
-    async with open_builtin(name, load_config(EXAMPLES / f"{name}.yaml").toolsets[name]) as toolset:
+    ((name, config),) = load_config(EXAMPLES / f"{name}.yaml").toolsets.items()
+    async with open_builtin(name, config) as toolset:
         yield Tools(toolset)

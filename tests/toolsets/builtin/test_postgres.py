@@ -47,6 +47,7 @@ async def session(url):
         ("SHOW transaction_read_only", "transaction_read_only\non"),
         ("SELECT pg_relation_size('orders') > 0 AND clock_timestamp() >= now() AS ok", "ok\ntrue"),
         ("SELECT count(*) FROM pg_stat_activity WHERE query LIKE '%nextval' || 'x%'", "count\n0"),
+        ("select 'nextval(' AS t /* purge() */", "t\nnextval("),
         ("SELECT 1 WHERE false", ""),
     ],
 )

@@ -1,4 +1,4 @@
-"""Queries in a read-only transaction, and views of activity, locks and sizes."""
+"""Queries in a read-only transaction, views of activity, locks and sizes, and writes if they are on."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,6 +10,7 @@ from app.toolsets.builtin.operations import Operation, Operations, Prepared, obj
 from app.toolsets.builtin.postgres import views
 from app.toolsets.builtin.postgres.reader import Reader
 from app.toolsets.builtin.postgres.statement import Statement
+from app.toolsets.builtin.postgres.writes import write_operations
 
 _GUIDANCE = """\
 For a slow or stuck database, start with activity and locks, and follow blocked_by to the session at the head. Look up \
@@ -35,6 +36,7 @@ async def open_toolset(config: PostgresConfig) -> AsyncIterator[Toolset]:
         view("activity", "List Postgres sessions with their queries and waits, busy ones first.", views.ACTIVITY),
         view("locks", "List sessions that wait for a lock, and the sessions that block them.", views.LOCKS),
         view("sizes", "List the largest tables, with dead rows, scans and last vacuum.", views.SIZES),
+        *write_operations(config),
     ]
     instructions = _GUIDANCE.format(seconds=config.statement_timeout_seconds, rows=config.max_rows)
     yield Operations(

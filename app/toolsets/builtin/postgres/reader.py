@@ -1,6 +1,5 @@
 """Runs one statement on a connection of its own, so that no setting or lock outlives it, and never commits."""
 
-import asyncio
 import csv
 import io
 from collections.abc import Sequence
@@ -8,50 +7,36 @@ from collections.abc import Sequence
 import asyncpg
 
 from app.config.builtin import PostgresConfig
-from app.config.postgres_url import read_postgres_url
 from app.tools.tool import Outcome
-from app.toolsets.builtin.postgres.statement import VOLATILE_FUNCTIONS_NAMED, Statement
+from app.toolsets.builtin.postgres.functions import function_with_effects
+from app.toolsets.builtin.postgres.server import ERRORS, Connection, Server, explain, settings
+from app.toolsets.builtin.postgres.statement import Statement
 
-# The database under investigation may be short of connections.
-_MOST_CONNECTIONS = 4
-_CONNECT_SECONDS = 10
-_CLOSE_SECONDS = 2
 _MOST_CELL_CHARS = 4_000
 _MOST_RESULT_CHARS = 4_000_000
 
 
 class Reader:
+    """Answers queries as CSV, from the server of `url`."""
+
     def __init__(self, config: PostgresConfig) -> None:
         self._config = config
-        self._url = read_postgres_url(config.url.get_secret_value() if config.url else "")
-        self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
-        self.address = self._url.address
+        self._server = Server(config.url)
+        self.address = self._server.url.address
 
     async def read(self, statement: Statement) -> Outcome:
         try:
-            async with self._slots:
-                connection = await asyncpg.connect(
-                    self._url.dsn,
-                    timeout=_CONNECT_SECONDS,
-                    statement_cache_size=0,
-                    server_settings={"application_name": "inquest"},
-                )
-                try:
-                    return await self._read(connection, statement)
-                finally:
-                    await connection.close(timeout=_CLOSE_SECONDS)
-        except asyncpg.PostgresError as error:
-            return Outcome("failure", str(error))
-        except (OSError, ValueError, asyncpg.InterfaceError) as error:
-            return Outcome("failure", f"Postgres could not be queried: {str(error) or type(error).__name__}")
+            async with self._server.connection() as connection:
+                return await self._read(connection, statement)
+        except ERRORS as error:
+            return Outcome("failure", explain(error))
 
-    async def _read(self, connection: "asyncpg.Connection[asyncpg.Record]", statement: Statement) -> Outcome:
-        milliseconds = round(self._config.statement_timeout_seconds * 1000)
-        await connection.execute(f"BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds}")
-        for (function,) in await connection.fetch(VOLATILE_FUNCTIONS_NAMED, statement.sql):
-            if function not in self._config.trusted_functions and statement.may_have_effect_through(function):
-                reason = "is volatile, so it may have effects that a read-only transaction does not prevent"
-                return Outcome("failure", f"Nothing ran: the function {function} {reason}.")
+    async def _read(self, connection: Connection, statement: Statement) -> Outcome:
+        limits = settings("LOCAL", statement_seconds=self._config.statement_timeout_seconds)
+        await connection.execute(f"BEGIN READ ONLY; {limits}")
+        if function := await function_with_effects(connection, statement.called, self._config.trusted_functions):
+            reason = "is volatile, so it may have effects that a read-only transaction does not prevent"
+            return Outcome("failure", f"Nothing ran: the function {function} {reason}.")
         # Preparing refuses a second statement.
         prepared = await connection.prepare(statement.sql)
         columns = [attribute.name for attribute in prepared.get_attributes()]
