@@ -8,10 +8,11 @@ from pathlib import Path
 
 from app.config.builtin import ShellConfig
 from app.domain.json_types import Json
-from app.tools.tool import Call, InvalidArguments, Outcome, Preview, Tool, Toolset
+from app.tools.tool import Call, Destination, InvalidArguments, Outcome, Preview, Tool, Toolset
 from app.toolsets.builtin.operations import guidance, missing_program, object_schema, text
 from app.toolsets.builtin.shell.classifier import Read, Write, classify
 from app.toolsets.builtin.shell.files import Files
+from app.toolsets.kube_destination import digest, script_pins
 from app.toolsets.process import run_process
 
 # Linux takes 128 KiB in one argument, and a character may need four bytes.
@@ -42,7 +43,7 @@ class Shell:
             input_schema=object_schema({"command": text("The command line", maxLength=_MAX_COMMAND_CHARS)}, "command"),
             timeout_seconds=config.timeout_seconds,
             tags=config.tags,
-            definition=f"{config.working_directory} {sorted(config.env)}",
+            definition=digest([str(directory), config.env]),
         )
 
     def tools(self) -> Sequence[Tool]:
@@ -55,8 +56,11 @@ class Shell:
         verdict = await self._classify(command)
         return Preview(command, "read") if isinstance(verdict, Read) else Preview(command, "write", verdict.reason)
 
-    async def plan(self, call: Call) -> None:
-        return None
+    async def plan(self, call: Call) -> Destination:
+        # A symlink may come to lead elsewhere while the config stays the same.
+        directory = await asyncio.to_thread(self._files.directory.resolve)
+        cluster = await script_pins(call.arguments["command"], self._env, directory, strict=True)
+        return Destination({"working directory": str(directory), **cluster})
 
     async def call(self, call: Call) -> Outcome:
         script, directory = call.arguments["command"], self._files.directory
