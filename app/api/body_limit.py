@@ -1,3 +1,5 @@
+"""The middleware that limits the size of a request's body."""
+
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 

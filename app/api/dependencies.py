@@ -1,4 +1,4 @@
-"""What routes ask for. Each is async, because FastAPI sends a plain function to a thread."""
+"""The dependencies that routes declare. Each is async, because FastAPI runs a plain function in a thread."""
 
 from typing import Annotated, Generic, TypeVar
 

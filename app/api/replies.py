@@ -55,7 +55,7 @@ class Replier:
         self._open: set[Replier] = request.app.state.open_streams
 
     def take_stream_slot(self) -> None:
-        """Taken before anything changes, so that a 429 means that nothing did."""
+        """Counts this request against `limits.max_open_streams`. Call it first, so that a 429 means nothing changed."""
         if len(self._open) >= (limit := self.turns.config.limits.max_open_streams):
             raise Overloaded(f"This replica has reached limits.max_open_streams ({limit})")
         self._open.add(self)
@@ -103,7 +103,7 @@ class Replier:
 
 
 def _digest(settings: TurnSettings) -> str:
-    """How the caller wants its answer is no part of what it asked."""
+    """Identifies a request for its idempotency key. Whether the reply is streamed is no part of that."""
     asked = settings.model_dump(mode="json", exclude={"stream", "background"}, exclude_defaults=True)
     return hashlib.sha256(orjson.dumps(asked, option=orjson.OPT_SORT_KEYS)).hexdigest()
 

@@ -22,7 +22,9 @@ class Approval(BaseModel):
 
 
 class GivenApproval(Approval):
-    # The approver's at that time, so that it can be counted again if the rules change.
+    """An approval as it is stored, with what is needed to count it towards a quorum."""
+
+    # The approver's groups at that time, so that the approval can be counted again if the rules change.
     groups: tuple[str, ...] = ()
 
 

@@ -47,5 +47,7 @@ class Caller:
 
 
 class Authenticator(Protocol):
+    """Tells who is behind a request."""
+
     async def caller(self, headers: Mapping[str, str]) -> Caller:
         """Who sent a request with these headers. Raises a `Problem` unless its credential is good."""

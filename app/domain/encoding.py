@@ -1,4 +1,4 @@
-"""The one boundary at which text that Postgres or UTF-8 cannot hold is cleaned."""
+"""Encodes values as JSON for Postgres, and cleans the text that Postgres or UTF-8 cannot hold."""
 
 from dataclasses import is_dataclass
 from typing import Any

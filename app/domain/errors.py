@@ -4,6 +4,8 @@ from typing import ClassVar
 
 
 class Problem(Exception):
+    """An error that a caller is told about, with its HTTP status and its `code`."""
+
     status: ClassVar[int]
     code: ClassVar[str]
     headers: ClassVar[dict[str, str]] = {}

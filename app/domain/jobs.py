@@ -9,6 +9,8 @@ JobKind = Literal["turn", "webhook"]
 
 @dataclass(frozen=True)
 class Job:
+    """One item of the queue, as its handler receives it."""
+
     payload: str
     # How often its handler has raised `RetryLater`.
     retries: int = 0

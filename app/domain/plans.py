@@ -27,7 +27,7 @@ class InverseCall(BaseModel):
 
     tool: str
     arguments: Json
-    # Its own plan must have these too.
+    # The inverse's own plan must have these same digests, or it would reach another target than the write did.
     covers: Covers
 
 

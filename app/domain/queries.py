@@ -11,6 +11,8 @@ from app.domain.records import AttemptStatus
 
 @dataclass(frozen=True)
 class Window:
+    """One page of a list: its size, where it begins, and its direction."""
+
     limit: int = 100
     cursor: int | None = None
     descending: bool = False

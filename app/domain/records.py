@@ -1,4 +1,4 @@
-"""Rows as Python objects. Field names are column names."""
+"""Turns, attempts and events as they are stored. Field names are column names."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -118,6 +118,8 @@ class TurnError(BaseModel):
 
 
 class Turn(BaseModel):
+    """One question, and the state of the work on it. Its row is what every commit is fenced on."""
+
     id: UUID
     conversation_id: UUID
     number: int
@@ -133,12 +135,12 @@ class Turn(BaseModel):
     status: TurnStatus = "queued"
     # Raised whenever the turn changes hands, which fences the worker that had it.
     epoch: int = 0
-    # Random, and new with each commit: it tells a writer whether a commit in doubt took effect.
+    # Random, and new with each commit. A writer whose connection broke reads it to learn whether its commit landed.
     stamp: int = 0
     # The payload of the one job that may claim the turn.
     job: str | None = None
     last_event_id: int = 0
-    # Of the whole conversation, so also the next message's position.
+    # How many messages the whole conversation has, which is also the position of the next one.
     message_count: int = 0
     # The step whose calls have no tool messages yet.
     open_step: int | None = None

@@ -20,7 +20,7 @@ from app.redaction.redactor import Redactor
 from app.server.application import Deployment, open_service
 from app.telemetry.logs import configure_logs
 
-# Nearly all that a turn allocates is freed by its reference count; the default of 700 walks it for nothing.
+# Reference counting frees nearly all that a turn allocates, so collecting every 700 allocations is wasted work.
 _ALLOCATIONS_PER_COLLECTION = 20_000
 
 
@@ -65,7 +65,10 @@ class Replica:
 
 
 def _on_stop_signal(drain: Callable[[], None]) -> None:
-    """Uvicorn tells the app only after every connection has closed, and ours close only once it knows."""
+    """Starts the drain as soon as a stop signal arrives.
+
+    Uvicorn tells the app to shut down only after every connection has closed, but our streams close only on a drain.
+    """
     loop = asyncio.get_running_loop()
     uvicorn_handler = signal.getsignal(signal.SIGTERM)
 

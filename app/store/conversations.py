@@ -44,7 +44,7 @@ async def whole_history(database: Database, conversation_id: UUID) -> list[Json]
 
 
 async def delete_unless_open(database: Database, conversation_id: UUID) -> UUID | None:
-    """Gives the open turn that prevented it."""
+    """Deletes the conversation, unless it has an unfinished turn. Gives that turn's id if it has."""
     async with database.transaction() as connection:
         # The lock waits for a turn that is being started, so that the next statement sees it.
         await connection.fetch("SELECT FROM conversations WHERE id = $1 FOR UPDATE", conversation_id)
@@ -72,7 +72,7 @@ async def remembered_deciders(database: Database, conversation_id: UUID) -> list
 
 
 async def forget(database: Database, scope: Scope, approval_id: UUID) -> bool:
-    """Also drops its twins, which would keep the same call approved."""
+    """Revokes a remembered approval, and any other of the same call, which would keep that call approved."""
     chosen = (
         select(remembered.c.conversation_id, remembered.c.digest)
         .join(conversations)

@@ -32,12 +32,14 @@ _PASSING_STATES = ("08", "25", "28", "3D", "40", "53", "57", "58")
 
 
 class DatabaseUnavailable(Unavailable):
-    """The statement may or may not have taken effect."""
+    """Postgres could not be reached, or did not answer. The statement may or may not have taken effect."""
 
     code = "database_unavailable"
 
 
 class Fetcher(Protocol):
+    """Whatever can run plain SQL: the `Database`, or the connection of one transaction."""
+
     async def fetch(self, query: str, /, *arguments: object) -> list[asyncpg.Record]: ...
 
 
@@ -66,6 +68,8 @@ def new_engine(
 
 
 class Database:
+    """One process's connections to Postgres. Whatever shows an outage is raised as `DatabaseUnavailable`."""
+
     def __init__(self, dsn: str, pool_size: int, *, behind_pooler: bool, uptime_seconds: float) -> None:
         self.dsn = dsn
         self.behind_pooler = behind_pooler
@@ -183,7 +187,7 @@ async def connect(dsn: str, pool_size: int) -> Database:
         try:
             query = "SELECT pg_backend_pid(), extract(epoch FROM now() - pg_postmaster_start_time())::float"
             ((backend, uptime),) = await probe.fetch(query)
-            # A pooler makes up the process id that it gives its clients.
+            # A pooler gives its clients a made-up process id, so one that differs from the server's own shows a pooler.
             behind_pooler = backend != probe.get_server_pid()
         finally:
             await probe.close()

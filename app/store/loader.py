@@ -18,7 +18,7 @@ class Loader:
         self._batcher = Batcher(self._read)
 
     async def load(self, turn_id: UUID) -> TurnRows | None:
-        """Read after this call began, and parsed for this caller alone, who may change it."""
+        """Reads the turn afresh. The rows are parsed for this caller alone, who may change them."""
         return turns.parse(await self._batcher.submit(turn_id))
 
     async def _read(self, turn_ids: Sequence[UUID]) -> list[str | None]:

@@ -1,3 +1,5 @@
+"""Chooses the database: the one that INQUEST_DATABASE_URL names, or else the embedded one."""
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

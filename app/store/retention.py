@@ -38,6 +38,8 @@ def _ago(seconds: float) -> datetime:
 
 
 class Retention:
+    """Deletes the events, conversations and attempts that are older than the `retention` settings allow."""
+
     def __init__(self, database: Database, config: RetentionConfig) -> None:
         self._database = database
         self._config = config

@@ -127,7 +127,7 @@ compactions = Table(
     "compactions",
     schema,
     _conversation_id(primary_key=True),
-    # It stands for this many messages from the start of the conversation.
+    # The compaction replaces this many messages from the start of the conversation.
     Column("message_count", Integer, primary_key=True, autoincrement=False),
     _required("messages", _Json),
 )
@@ -203,7 +203,7 @@ remembered_approvals = Table(
     _conversation_id(),
     _required("tool_name", Text),
     _required("arguments", _Json),
-    # Of the tool's definition and the arguments.
+    # A digest of the tool's definition, the arguments and the plan.
     _required("digest", Text),
     _required("decided_by", Text),
     _required("created_at", _Time),

@@ -22,6 +22,8 @@ class MessageRow(BaseModel):
 
 
 class TurnRows(BaseModel):
+    """All that is read to work on a turn: its row, its open calls and, for a worker, its history."""
+
     turn: Turn
     batch: list[Attempt]
     has_remembered: bool = False

@@ -28,6 +28,8 @@ _FIRM_FROM_CALL = 3
 
 @dataclass(frozen=True)
 class Refusal:
+    """Why a call will not run, as the model and the journal are told."""
+
     code: AttemptErrorCode
     message: str
     policy_source: str | None = None
@@ -46,6 +48,8 @@ class Checked:
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the policy says of a checked call: run it, ask a person, or skip it in a dry run."""
+
     action: Literal["run", "ask", "skip"]
     reason: str | None = None
 
@@ -79,7 +83,7 @@ class Admission:
     async def check(
         self, name: str, arguments: Json | None, *, truncated: bool = False, unknown_calls: int = 0
     ) -> Checked | Refusal:
-        """Everything that comes before the repeat guard and approval."""
+        """Checks the name, the arguments, the tool lists and the `deny` rules. Approval is decided by `verdict`."""
         if name not in self.entries or (self.entries[name][0].tool.serves_writes and name not in self._usable):
             return Refusal("tool_not_found", self._no_such_tool(name, unknown_calls + 1))
         if truncated:

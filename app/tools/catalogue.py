@@ -1,4 +1,4 @@
-"""The tools of one moment, by name."""
+"""Looks up a turn's tools by name, and offers the instances of one toolset as one set of tools."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -78,7 +78,8 @@ def _planned(plan: Plan, redactor: Redactor) -> Planned:
     # Each cut apart, so that a long summary cannot push out a warning.
     lines = [plan.summary, *(f"Warning: {warning}" for warning in plan.warnings)]
     shown = ShownPlan(
-        # Of the redacted text, since a digest of the rest would let a reader test guesses at a hidden value.
+        # The id is made from the redacted text. A digest of the whole would let a reader test guesses at a hidden
+        # value.
         id=_digest([target, detail])[:16],
         target=target,
         summary="\n".join(showable(line, _SUMMARY_CHARS) for line in lines),
@@ -86,12 +87,12 @@ def _planned(plan: Plan, redactor: Redactor) -> Planned:
         undoable=inverse is not None,
         made_at=datetime.now(UTC),
     )
-    # Of the whole text, so that a change in a part that is hidden or cut is noticed too.
+    # What is compared is the whole text, so that a change in a part that is hidden or cut is noticed too.
     return Planned(_digests({**plan.pins, _TARGET: plan.target, _DETAIL: plan.detail}), plan, shown, inverse)
 
 
 def _storable(inverse: Inverse, redactor: Redactor) -> InverseCall | None:
-    """None if it could not be stored and shown exactly as it would run."""
+    """The inverse as it is stored. None if it could not be stored and shown exactly as it would run."""
     arguments = inverse.arguments
     if shape_fault(arguments) or holds_unstorable_text(arguments) or redactor.hide_in(arguments) != arguments:
         return None

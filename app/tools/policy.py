@@ -28,6 +28,8 @@ def named_by(tool: Tool, globs: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class ToolLists:
+    """The lists of globs, from the key and from the request, that limit which tools a turn may use."""
+
     of_key: Sequence[Sequence[str]] = ()
     allowed: Sequence[str] | None = None
     disallowed: Sequence[str] = ()
@@ -56,7 +58,7 @@ def first_rule(rules: Sequence[Rule], action: Action, tool: Tool, effect: Effect
 
 
 def quorums_for(rules: Sequence[Rule], tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
-    """Of every rule that names approvers and matches, or cannot be shown not to."""
+    """The quorum of each matching rule that names approvers. A rule whose pattern times out counts as matching."""
     quorums = []
     for rule in rules:
         if rule.approvers:

@@ -1,4 +1,4 @@
-"""The seam between the loop and whatever does the work."""
+"""The seam between the engine and the toolsets: what a tool is, and what a toolset must be able to do."""
 
 import hashlib
 from collections.abc import Sequence

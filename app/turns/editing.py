@@ -1,4 +1,4 @@
-"""An approver's other arguments for a pending call: what they would do, and putting them in its place."""
+"""Lets an approver replace a pending call's arguments, or see first what other arguments would do."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ async def consider(router: CallRouter, attempt: Attempt, arguments: Json) -> Edi
 
 
 def require_standing(router: CallRouter, caller: Caller, attempt: Attempt) -> None:
-    """Brings the attempt's quorums up to today's rules, and refuses a caller who counts for none of them."""
+    """Refuses a caller who is in none of the groups that may decide the call, by the rules as they are now."""
     if (entry := router.admission.entry_for(attempt.tool_name, attempt.arguments)) and attempt.effect:
         attempt.quorums = router.admission.quorums(entry.tool, attempt.effect, attempt.arguments or {})
     if not may_decide(attempt.quorums, caller.groups):

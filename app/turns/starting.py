@@ -53,7 +53,8 @@ class Starter:
         caller.require("ask", "Starting a turn")
         snapshot = self._runtime.snapshot
         options = _checked_options(snapshot, caller, new.options)
-        # A lost race, with a twin or another turn of the conversation, shows on the next pass.
+        # The commit fails if the same request, or another turn of the conversation, got there first. The next pass
+        # finds out which.
         while True:
             if twin := await self._twin(caller, new):
                 return Cursor(twin, after=0)
@@ -76,6 +77,7 @@ class Starter:
                 raise NotFound("The conversation has just been deleted") from None
 
     async def _twin(self, caller: Caller, new: NewTurn) -> TurnState | None:
+        """The turn that an earlier request with the same idempotency key started."""
         if new.idempotency_key is None:
             return None
         database = self._runtime.database

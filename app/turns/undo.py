@@ -1,4 +1,4 @@
-"""From an attempt to the turn that would undo it."""
+"""Builds the turn that would undo an attempt, or says why there is none."""
 
 from functools import partial
 

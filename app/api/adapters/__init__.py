@@ -1,0 +1,1 @@
+"""Other products' HTTP APIs, each translated to and from Inquest's own turns."""

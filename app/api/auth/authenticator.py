@@ -1,4 +1,4 @@
-"""From a request's credential to its `Caller`."""
+"""Finds the `Caller` behind a request's API key or bearer token."""
 
 import asyncio
 import hashlib
@@ -50,7 +50,7 @@ class CredentialChecker:
         raise Unauthenticated("The key is not known")
 
     def _owner(self, credential: str) -> Caller | None:
-        """Compares digests, and all of them, so that the time taken tells nothing of any key or of its length."""
+        """The caller whose key this is. It compares the digests of all keys, so its time tells nothing of any key."""
         # Latin-1 gives back the bytes that were sent.
         digest = _digest(credential.encode("latin-1"))
         owners = [caller for known, caller in self._keys if hmac.compare_digest(known, digest)]

@@ -23,10 +23,14 @@ _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
 
 
 class ForeignHost(Forbidden):
+    """A keyless service was reached under a name that is not its own."""
+
     code = "foreign_host"
 
 
 class CrossSiteRequest(Forbidden):
+    """A web page of another site sent a write to a keyless service."""
+
     code = "cross_site_request"
 
 
@@ -60,6 +64,8 @@ def install_guards(app: FastAPI, config: Config, *, open_bind: bool) -> None:
 
 
 class _Guard:
+    """Middleware that answers with the problem that its `check` raises, or else passes the request on."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -77,13 +83,15 @@ class _Guard:
 
 
 class _RequireCaller(_Guard):
+    """Authenticates each request whose path is not public, before its body is read."""
+
     async def check(self, scope: Scope, headers: Headers) -> None:
         if scope["path"] not in _PUBLIC_PATHS and not scope["path"].startswith(_CONSOLE_FILES):
             scope.setdefault("state", {})["caller"] = await scope["app"].state.turns.authenticate(headers)
 
 
 class _RefuseWebPages(_Guard):
-    """With no key to withhold, only these checks keep a page in the operator's browser from acting as admin."""
+    """Keeps a page in the operator's browser from acting as admin on a service that has no keys."""
 
     def __init__(self, app: ASGIApp, config: Config, open_bind: bool) -> None:
         super().__init__(app)
@@ -107,7 +115,7 @@ class _RefuseWebPages(_Guard):
         if origin in self._origins:
             return False
         if site is not None:
-            # The browser's word holds behind a proxy too, where Host is no longer the one that it sent.
+            # Sec-Fetch-Site is right behind a proxy too, where Host may no longer be what the browser sent.
             return site not in ("same-origin", "none") or (origin is not None and not self._is_ours(origin))
         return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "/").lower()
 

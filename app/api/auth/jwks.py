@@ -30,6 +30,8 @@ _GRACE_SECONDS = 3_600
 
 
 class SigningKeys:
+    """Fetches and caches the keys with which an issuer signs its tokens."""
+
     def __init__(self, config: OidcConfig, session: aiohttp.ClientSession) -> None:
         self._config = config
         self._session = session

@@ -73,7 +73,7 @@ class Verifier:
         return frozenset(role for value in values for role in known.get(value, ()))
 
     def _lists_words(self, words: list[str], known: Container[str]) -> bool:
-        """A name may hold spaces, and the group `sre interns` is not `sre`. Scopes never do."""
+        """Whether to split a claim at its spaces. A scope never holds one, but the group `sre interns` is not `sre`."""
         name = re.split(r"[./]", self._config.roles_claim)[-1].lower()
         return name in _SCOPE_CLAIMS or (name in _ROLE_CLAIMS and all(word in known for word in words))
 

@@ -114,7 +114,7 @@ def _statement(parts: tuple[Clause, ...]) -> str:
 
 
 async def apply(connection: Fetcher, changes: Sequence[Change], origin: str) -> set[UUID]:
-    """Gives the turns whose changes applied. A turn may appear in `changes` only once."""
+    """Runs the statement, and gives the turns whose changes applied. A turn may appear in `changes` only once."""
     rows = {part: ",".join(change.rows[part] for change in changes if part in change.rows) for part in _CLAUSES}
     parts = tuple(part for part in _CLAUSES if rows[part])
     ids = [change.notice.turn_id for change in changes]

@@ -18,7 +18,7 @@ class Writer:
         self._batcher = Batcher(self._commit, key=lambda change: change.notice.turn_id, size=lambda change: change.size)
 
     async def write(self, change: Change) -> bool:
-        """False if the turn had changed meanwhile, and nothing was written."""
+        """Commits the change. False if the turn had changed meanwhile, in which case nothing was written."""
         return await self._batcher.submit(change)
 
     async def _commit(self, changes: Sequence[Change]) -> list[bool]:

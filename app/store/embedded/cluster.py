@@ -1,4 +1,4 @@
-"""One Postgres cluster in a private folder: creating, starting and stopping it. Callers take turns."""
+"""One Postgres cluster in a private folder. Callers hold a lock while they create, start or stop it."""
 
 import fcntl
 import os
@@ -53,6 +53,8 @@ class _Postmaster(NamedTuple):
 
 
 class Cluster:
+    """Creates, starts and stops the Postgres server of one data folder."""
+
     def __init__(
         self, folder: Path, *, installation: Path | None = None, port: int = 5432, settings: Mapping[str, str] = {}
     ) -> None:

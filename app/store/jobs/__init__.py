@@ -1,0 +1,1 @@
+"""The job queue. This is the only package that knows PgQueuer."""

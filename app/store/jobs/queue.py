@@ -115,7 +115,8 @@ class Queue(Queries):
         query = "SELECT FROM pgqueuer_log WHERE job_id = $1 AND status = 'picked' LIMIT 2"
         return len(await patiently(lambda: self._database.fetch(query, job.id))) > 1
 
-    # These three only shorten a poll that is short already, at three statements a job.
+    # PgQueuer asks these three to shorten its next poll. Ours is short already, and they would cost three statements
+    # for each job, so they answer without asking Postgres.
 
     async def eligible_queued_work(self, entrypoints: list[QueueEntrypoint]) -> int:
         return 0

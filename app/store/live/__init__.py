@@ -1,0 +1,1 @@
+"""Tells this process of commits as they happen, so that streams and workers need not poll."""

@@ -1,4 +1,4 @@
-"""What this process has heard of each turn. It is a hint that spares reads; the database is the truth."""
+"""What this process has heard of each turn. It only spares reads: whatever it misses is found in the database."""
 
 import asyncio
 import secrets
@@ -57,6 +57,8 @@ class Feed:
 
 
 class Hub:
+    """Passes each commit's notice and events to the streams and workers of this process that watch the turn."""
+
     def __init__(self) -> None:
         # Marks this process's own notifications, which it has no need to hear again.
         self.origin = secrets.token_hex(6)

@@ -19,6 +19,8 @@ _RECONNECT_SECONDS = 0.25
 
 
 class NoticeListener:
+    """Hears of other processes' commits, and publishes them to the hub."""
+
     def __init__(self, database: Database, hub: Hub, listen_dsn: str | None) -> None:
         self._database = database
         self._hub = hub

@@ -1,0 +1,1 @@
+"""Advances one turn: model calls, tool calls, and the commits between them."""

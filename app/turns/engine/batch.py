@@ -77,7 +77,10 @@ class Batch:
         return [a for a in writes if a.status in ("proposed", "approved") and not a.approvals]
 
     def ready(self, effect: Effect) -> list[Attempt]:
-        """Those before the next wait. Between runs, `running` marks a call that a crash interrupted."""
+        """The calls of this effect that may start, up to the next `wait`.
+
+        One that is `running` here was interrupted by a crash, and may be repeated.
+        """
         wait = self.next_wait()
         calls = takewhile(lambda attempt: attempt is not wait, self._state.batch)
         return [a for a in calls if a.effect == effect and a.status in ("approved", "running") and not a.for_client]
@@ -138,7 +141,7 @@ class Batch:
             self._last_write[1].cancel()
 
     async def keep_late_result(self) -> None:
-        """Waits for the last write. If its outcome was given up meanwhile, stores it for whoever settles that."""
+        """Waits for the last write. If another worker has marked it `outcome_unknown`, stores what it really did."""
         if not self._last_write:
             return
         attempt_id, running = self._last_write

@@ -59,7 +59,7 @@ class CallRouter:
 
     @property
     def admission(self) -> Admission:
-        """Of the tools as they are now."""
+        """The turn's policy, over the tools as they are now. It is built again when a toolset's list changes."""
         served, was_cut = self._catalogue.current(), self._state.turn.progress.result_was_cut
         if self._latest is None or self._latest[0] is not served or self._latest[1] != was_cut:
             self._latest = served, was_cut, self._build_admission(served, was_cut)
@@ -241,7 +241,7 @@ class CallRouter:
     def _build_admission(self, served: Entries, result_was_cut: bool) -> Admission:
         turn, config = self._state.turn, self.snapshot.config
         options = turn.options
-        # The key's list as it was, and as it is: narrowing it reaches turns that have already begun.
+        # Both the key's list at the turn's start and its list today apply, so narrowing a key reaches running turns.
         today = [key.tools for key in config.auth.keys if (key.name, key.tenant) == (turn.requested_by, turn.tenant)]
         lists = ToolLists(
             of_key=[options.key_tools, *([[glob for globs in today for glob in globs]] if today else [])],

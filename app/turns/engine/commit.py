@@ -12,7 +12,7 @@ from app.turns.engine.state import TurnState
 
 
 def seal(runtime: Runtime, state: TurnState) -> tuple[Change, Callable[[], None]]:
-    """The pending change with its subscribers' jobs, and what to call once it has applied."""
+    """Adds the subscribers' jobs and freezes the pending change. Also gives what to call once it has applied."""
     for subscriber in runtime.subscribers:
         for job in subscriber(runtime.snapshot.config, state):
             state.add(job)

@@ -37,7 +37,7 @@ async def compact_history(
 
 
 def _question(state: TurnState) -> Message:
-    """The stored message, since it may carry images."""
+    """The turn's question as it was stored, since that message may carry images."""
     for message in reversed(state.history):
         content = message.body.get("content")
         if isinstance(content, list) and content and content[0].get("text") == state.turn.ask:

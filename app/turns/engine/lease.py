@@ -78,7 +78,7 @@ class TurnLease:
             raise Fenced
 
     async def _write_unless_written(self, change: Change) -> bool:
-        """The fence lets at most one copy through, and the stamp tells whether an earlier one was it."""
+        """Repeats a commit whose fate is unknown. The fence lets one copy through, and the stamp shows if one did."""
         if await self._runtime.writer.write(change):
             return True
         if await turns.stamp_of(self._runtime.database, change.notice.turn_id) != change.stamp:

@@ -1,4 +1,4 @@
-"""Where the loop meets logs, metrics and spans."""
+"""Reports what turns and calls do to the logs, metrics and traces."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -40,7 +40,7 @@ def trace_id(turn: Turn) -> str | None:
 
 @contextmanager
 def turn_run(turn: Turn) -> Iterator[None]:
-    """Around a worker's time with a turn."""
+    """Marks the logs and spans of a block as belonging to this turn."""
     token = _running.set(turn)
     try:
         with logs.about(**_subject(turn)):
@@ -161,7 +161,7 @@ def _wait_ended(turn: Turn, attempt: Attempt, ended: datetime | None, outcome: s
 
 
 def _tool_label(attempt: Attempt) -> str:
-    """Models and clients can make up names without end."""
+    """The tool's name for metrics. Names that a model or a client made up share one label, to bound the series."""
     return "(client)" if attempt.for_client else attempt.tool_name if attempt.toolset else "(unknown)"
 
 
@@ -170,5 +170,5 @@ def _subject(turn: Turn) -> dict[str, object]:
 
 
 def _seconds(start: datetime, end: datetime | None) -> float:
-    """Two replicas' clocks may disagree."""
+    """The time between the two, and never less than zero, as two replicas' clocks may disagree."""
     return max(((end or start) - start).total_seconds(), 0)

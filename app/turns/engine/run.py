@@ -1,4 +1,4 @@
-"""A worker's time with one turn. To start, resume or recover is the same: look at the rows, do the next thing."""
+"""Runs one turn on a worker. Starting, resuming and recovering are the same: read the rows, and do what is next."""
 
 import asyncio
 import logging
@@ -57,7 +57,7 @@ class Run:
                 self._lease.release()
 
     def drain(self) -> None:
-        """A model call is cheaper to repeat than to wait for. Running tools are left to finish."""
+        """Abandons a model call, which is cheaper to repeat than to wait for. Running tools are left to finish."""
         if self._in_step:
             self._stop_working()
 
@@ -145,7 +145,7 @@ class Run:
             self._in_step = False
 
     async def _within_budget(self, work: Awaitable[None]) -> None:
-        """Writes are not run through here: cutting one short would make its outcome unknown."""
+        """Cuts the work short at `max_turn_seconds`. Not for a write, whose outcome would then be unknown."""
         deadline = asyncio.timeout(budgets.seconds_left(self._state.turn.progress, self._snapshot.config.limits))
         try:
             async with deadline:

@@ -81,7 +81,7 @@ def of_approval(turn: Turn, attempt: Attempt, times: Times, outcome: str) -> Non
 
 
 def _span_id(turn: Turn) -> int:
-    """Any replica can work it out. A UUID's variant bits keep it from being zero."""
+    """The id of the turn's span, which any replica can work out. A UUID's variant bits keep it from being zero."""
     return turn.id.int & (2**64 - 1)
 
 

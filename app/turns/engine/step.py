@@ -146,7 +146,7 @@ class Step:
             self._answer(replace(reply, replay=None), content)
 
     def _keep_text(self, content: str, reasoning: str) -> None:
-        """The deltas so far stand, though they are not the turn's answer."""
+        """Keeps text that was streamed but is not the turn's answer, so that a later restart does not void it."""
         self._progress.streaming = False
         if content or reasoning:
             self._state.emit(events.WholeMessage(content=content or None, reasoning=reasoning or None))
@@ -174,7 +174,7 @@ class Step:
             transitions.complete(state, self._model, content, reply.finish_reason)
 
     def _mend(self, request: str, failure: str) -> None:
-        """Asks for the answer again, while steps and patience last."""
+        """Asks the model to answer again, or fails the turn if the steps or the retries are used up."""
         if self._is_last:
             transitions.fail(self._state, self._model, "max_steps", f"{failure}, and max_steps is used up")
         elif self._progress.mended_answers >= _MOST_MENDS:

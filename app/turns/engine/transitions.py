@@ -33,7 +33,7 @@ def enqueue(state: TurnState, not_before: datetime | None = None) -> None:
 
 
 def claim(state: TurnState) -> None:
-    """Also deals with whatever a worker that died left half done."""
+    """Takes the turn for this worker, and deals with whatever a worker that died left half done."""
     state.turn.status = "running"
     state.turn.epoch += 1
     void_deltas(state)
@@ -58,21 +58,21 @@ def void_deltas(state: TurnState) -> None:
 
 
 def ask(state: TurnState, attempt: Attempt, description: str, reason: str | None) -> None:
-    """Leaves a call for people to decide. One that they had approved needs more of them under today's rules."""
+    """Leaves a call for people to decide. An earlier decision is withdrawn, as today's rules need more approvals."""
     attempt.status, attempt.description, attempt.reason = "proposed", description, reason
     attempt.approved = attempt.decided_by = attempt.decided_at = None
     state.touch(attempt)
 
 
 def start(state: TurnState, attempt: Attempt) -> None:
-    """The tool may start only after this is committed."""
+    """Marks the call as running. The tool may start only after this is committed."""
     attempt.status, attempt.started_at = "running", now()
     attempt.executions += 1
     state.touch(attempt)
 
 
 def call_off_start(attempt: Attempt) -> None:
-    """For the worker that committed the start, and knows that it has not called the tool."""
+    """Takes back a committed start. Only its own worker may, as it alone knows that the tool was never called."""
     attempt.executions -= 1
     if not attempt.executions:
         attempt.started_at = None
@@ -123,7 +123,7 @@ def is_waiting(attempt: Attempt) -> bool:
 
 
 def pause(state: TurnState, expire_after_seconds: float) -> None:
-    """Calls await an answer only from here on, so a decision never races a worker."""
+    """Releases the turn until it gets answers. Only now can its calls be decided, so no decision races a worker."""
     turn = state.turn
     turn.status, turn.job = "paused", None
     turn.expires_at = now() + timedelta(seconds=expire_after_seconds)

@@ -10,7 +10,7 @@ from app.turns.engine.state import TurnState
 
 
 def is_undoing(state: TurnState) -> bool:
-    """Such a turn becomes an ordinary one if a question is sent with the decision."""
+    """Whether the turn ends with its undo. It goes on to the model if a question was sent with the decision."""
     return state.turn.options.undo is not None and state.turn.open_step == 0 and not state.turn.progress.follow_ups
 
 

@@ -25,7 +25,7 @@ _TOOL = Tool(
 
 
 def is_wait(attempt: Attempt) -> bool:
-    """By its definition, as an operator's tool may have its name."""
+    """Whether this is the built-in `wait`. It goes by the fingerprint, as an operator's tool may have that name."""
     return attempt.fingerprint == _TOOL.fingerprint
 
 

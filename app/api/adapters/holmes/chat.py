@@ -31,7 +31,7 @@ async def begin_chat(replier: Replier, request: ChatRequest, background: str | N
 
 
 async def _paused_step(replier: Replier, request: ChatRequest) -> list[Attempt]:
-    """The stored calls of the step that the history ends in. A token finds them; it proves and changes nothing."""
+    """The stored calls of the step that the history ends in. An approval token only finds them, and grants nothing."""
     journal = replier.turns.journal
     for token in pending_tokens(request.conversation_history or ())[:1]:
         with suppress(ValueError, NotFound):

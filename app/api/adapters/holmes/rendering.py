@@ -21,7 +21,7 @@ _STOPPING = "This replica is stopping. The turn goes on, and can be read at /v1/
 
 
 class Rendering:
-    """Answers one request with a turn, translated."""
+    """Renders a turn as the reply to one HolmesGPT request."""
 
     def __init__(self, replier: Replier, cursor: Cursor, instructions: Sequence[str] | None = None) -> None:
         """With `instructions`, even none, the answer is an investigation's; else it is a chat's."""
@@ -55,7 +55,7 @@ class Rendering:
                         for name, data in await self._translate(events.parse(event)):
                             rested = name in ("approval_required", "ai_answer_end", "error")
                             yield frame(name, encode(data)).encode()
-            # Its clients cannot pick a stream up again, so they are told.
+            # HolmesGPT's clients cannot resume a stream, so one that is cut short ends with an error event.
             if not rested:
                 yield frame("error", encode(_error(_STOPPING.format(self._turn_id)))).encode()
 
