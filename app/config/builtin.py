@@ -10,6 +10,7 @@ from app.config.base import Section
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
 from app.config.postgres_url import read_postgres_url
+from app.config.proxies import ProxyKey
 
 _SYSTEM_FACTS = (
     "cpuinfo diskstats loadavg mdstat meminfo net/dev net/snmp net/sockstat "
@@ -100,6 +101,7 @@ class QueryServerConfig(BuiltinConfig):
     tenant: str | None = None
     headers: dict[str, _HeaderValue] = Field(default_factory=dict)
     ca_file: ConfigPath | None = None
+    proxy: ProxyKey | None = None
 
     @model_validator(mode="after")
     def _has_one_credential(self) -> Self:
@@ -150,6 +152,7 @@ class WebConfig(BuiltinConfig):
     allowed_hosts: tuple[Annotated[str, AfterValidator(_allowed_host)], ...] = ()
     max_bytes: PositiveInt = 2_000_000
     ca_file: ConfigPath | None = None
+    proxy: ProxyKey | None = None
 
 
 BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {

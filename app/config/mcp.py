@@ -72,6 +72,12 @@ class McpServerConfig(ToolSource):
     connect_timeout_seconds: Seconds = 20
     refresh_seconds: Seconds = 30
 
+    @model_validator(mode="after")
+    def _proxy_is_for_http(self) -> Self:
+        if self.proxy and self.config.mode == "stdio":
+            raise ValueError("mode stdio takes no `proxy`; give the process its proxy variables in `config.env`")
+        return self
+
     @model_validator(mode="before")
     @classmethod
     def _take_older_url(cls, data: object) -> object:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, SecretStr
 
 from app.config.env import EnvUse
+from app.config.proxies import named_proxies
 
 _SENSITIVE = re.compile(
     r"(token|secret|password|passwd|passphrase|credential|authorization|cookie|bearer|signature|webhook|apikey)(?![a-z])"
@@ -38,6 +39,7 @@ def names_a_secret(name: str) -> bool:
 def secrets_of(config: BaseModel, uses: Iterable[EnvUse]) -> frozenset[str]:
     declared = set(_written_secrets(config))
     found = {*declared, *_url_passwords(os.environ.get("INQUEST_DATABASE_URL", ""))}
+    found.update(password for proxy in named_proxies() for password in _url_passwords(proxy))
     for use in uses:
         if _is_secret(use) or use.value in declared:
             found.add(use.value)

@@ -17,6 +17,7 @@ from app.config.http import TemplateText, Text
 from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
+from app.config.proxies import ProxyKey
 from app.config.user_functions import Function
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
@@ -122,6 +123,7 @@ class ToolSource(Section):
     tags: tuple[str, ...] = ()
     llm_instructions: str = ""
     approval_required_tools: tuple[str, ...] = ()
+    proxy: ProxyKey | None = None
 
     _drop_harmless_keys = model_validator(mode="before")(without_harmless_keys)
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from urllib.request import getproxies_environment
 
 import httpx
 import yaml
@@ -16,6 +15,7 @@ import yaml
 from app.config.access import KEY_VARIABLE
 from app.config.loading import load_config
 from app.config.models import models_from_environment
+from app.config.proxies import exemptions
 from app.config.yamlfile import read_mapping
 from app.demo.loopback import free_port
 from app.domain.errors import StartupError
@@ -68,9 +68,7 @@ def running_service(config: Json) -> Iterator[str]:
 
 def _exempt_loopback_from_proxies() -> None:
     """For this process and the service: a company's proxy cannot reach servers on this machine."""
-    exempt = getproxies_environment().get("no", "")
-    if exempt != "*" and "127.0.0.1" not in exempt.split(","):
-        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
+    os.environ["no_proxy"] = ",".join(dict.fromkeys([*exemptions(), "127.0.0.1"]))
 
 
 def _becomes_ready(process: subprocess.Popen[bytes], url: str) -> bool:

@@ -11,6 +11,7 @@ import aiohttp
 import orjson
 from standardwebhooks import Webhook
 
+from app.config.proxies import UnusableProxy, proxy_for
 from app.config.root import Config
 from app.config.webhooks import WebhookConfig
 from app.domain import events
@@ -97,11 +98,12 @@ class Sender:
                 webhook.url.get_secret_value(),
                 data=body,
                 headers=_headers(webhook, message_id, body),
+                proxy=proxy_for(webhook.url.get_secret_value()),
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=webhook.timeout_seconds),
             ) as response:
                 status, asked = response.status, response.headers.get("Retry-After", "")
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, UnusableProxy) as error:
             return _Failure(type(error).__name__)
         if 200 <= status < 300:
             return None
@@ -142,7 +144,5 @@ def start_counting(webhooks: Sequence[WebhookConfig]) -> None:
 async def open_sender(webhooks: Callable[[], Sequence[WebhookConfig]]) -> AsyncIterator[Sender]:
     # A limit for each host and none overall, so that a receiver that hangs holds up no other.
     connector = aiohttp.TCPConnector(limit=0, limit_per_host=20)
-    async with aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trust_env=True
-    ) as session:
+    async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
         yield Sender(webhooks, session)

@@ -11,6 +11,7 @@ from typing import Literal
 import aiohttp
 from yarl import URL
 
+from app.config.proxies import UnusableProxy, proxy_for
 from app.domain.errors import StartupError
 from app.domain.records import Effect
 from app.redaction.capping import CappedOutput
@@ -21,6 +22,7 @@ _CONNECT_SECONDS = 15
 _YIELD_AFTER_BYTES = 64 * 1024
 _REDIRECTS = (301, 302, 303, 307, 308)
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
+_NOT_RELAYED = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError, UnusableProxy)
 _DROPPED = (aiohttp.ClientOSError, aiohttp.ClientConnectionResetError, aiohttp.ServerDisconnectedError)
 
 # Given a redirect's source and its `Location`: where to go next, or None to take it as the answer.
@@ -37,6 +39,8 @@ class Request:
     body: bytes | None = None
     # From `trusting`; by default the system's authorities.
     tls: ssl.SSLContext | Literal[True] = True
+    # The value of a `proxy` key.
+    proxy: str | None = None
 
 
 def trusting(ca_file: Path | None) -> ssl.SSLContext | Literal[True]:
@@ -100,6 +104,10 @@ class HttpClient:
         try:
             async with await self._respond(request, effect, redirects) as response:
                 return await judge(response)
+        except _NOT_RELAYED as error:
+            # Not `str` of a refused tunnel, which holds the proxy's URL.
+            said = f"HTTP {error.status} {error.message}" if isinstance(error, aiohttp.ClientHttpProxyError) else error
+            return Outcome("failure", f"The proxy to {request.url.origin()} failed, so nothing was sent: {said}")
         except _NOT_SENT as error:
             cause = getattr(error, "os_error", None) or type(error).__name__
             return Outcome("failure", f"Could not connect to {request.url.origin()}, so nothing was sent: {cause}")
@@ -115,7 +123,13 @@ class HttpClient:
         while True:
             try:
                 response = await self._sessions[effect].request(
-                    method, url, headers=request.headers, data=body, ssl=request.tls, allow_redirects=False
+                    method,
+                    url,
+                    headers=request.headers,
+                    data=body,
+                    ssl=request.tls,
+                    proxy=proxy_for(url, request.proxy),
+                    allow_redirects=False,
                 )
             except _Dropped:
                 if not may_resend:

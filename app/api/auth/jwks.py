@@ -13,6 +13,7 @@ import orjson
 
 from app.config.access import OidcConfig
 from app.config.addresses import private_url
+from app.config.proxies import UnusableProxy, proxy_for
 from app.domain.errors import Unauthenticated, Unavailable
 from app.domain.json_types import Json
 
@@ -83,7 +84,7 @@ class SigningKeys:
             listed = (await self._document(self._config.jwks_url or await self._discover())).get("keys")
             if not isinstance(listed, list):
                 raise ValueError("the answer is not a key set")
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        except (aiohttp.ClientError, TimeoutError, ValueError, UnusableProxy) as error:
             log.warning("The keys of %s could not be fetched: %s", self._config.issuer, str(error) or "timed out")
             self._tried_at = time.monotonic()
         else:
@@ -101,7 +102,7 @@ class SigningKeys:
 
     async def _document(self, url: str) -> Json:
         body = bytearray()
-        async with self._session.get(url, allow_redirects=False) as response:
+        async with self._session.get(url, proxy=proxy_for(url), allow_redirects=False) as response:
             if response.status != 200:
                 raise ValueError(f"{response.url.path} answered {response.status}")
             async for chunk in response.content.iter_any():

@@ -105,7 +105,7 @@ def _name(claims: Json, path: str) -> str:
 async def open_verifier(config: OidcConfig) -> AsyncIterator[Verifier]:
     """Fetches nothing yet: API keys must work while the issuer is down."""
     timeout = aiohttp.ClientTimeout(total=_FETCH_SECONDS)
-    async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar(), trust_env=True) as session:
+    async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
         keys = SigningKeys(config, session)
         try:
             yield Verifier(config, keys)

@@ -56,7 +56,7 @@ class QueryServer:
     def __init__(self, config: QueryServerConfig, http_client: HttpClient, headers: Mapping[str, str] = {}) -> None:
         self._url = URL(str(config.url))
         self._headers = {**headers, **_headers(config)}
-        self._tls = trusting(config.ca_file)
+        self._tls, self._proxy = trusting(config.ca_file), config.proxy
         self._http_client = http_client
 
     def get(self, query: Query, render: Callable[[Json], Json | str]) -> Prepared:
@@ -64,7 +64,9 @@ class QueryServer:
         return prepared(query, lambda: self.ask(query, lambda reply: with_notes(render(reply), server_notes(reply))))
 
     async def ask(self, query: Query, read: Callable[[Json], _Read]) -> _Read:
-        request = Request("GET", (self._url / query.path).with_query(query.given), self._headers, tls=self._tls)
+        request = Request(
+            "GET", (self._url / query.path).with_query(query.given), self._headers, tls=self._tls, proxy=self._proxy
+        )
         outcome = await self._http_client.send(request, "read", half_bytes=query.max_bytes // 2)
         if outcome.kind != "success":
             raise QueryFailed(outcome.text)

@@ -37,9 +37,9 @@ class HttpAction:
         self._placed = {name for template in templates for name in template.variables}
         self._env = supplies.variables_named(name for template in templates for name in template.env_names)
         self._has_body = http.method not in _WITHOUT_BODY
-        self._tls = trusting(http.ca_file)
+        self._tls, self._proxy = trusting(http.ca_file), toolset.proxy
         self._redactor = supplies.redactor
-        self.definition = [http.model_dump(exclude={"ca_file"}), self._env]
+        self.definition = [http.model_dump(exclude={"ca_file"}), self._env, *filter(None, [toolset.proxy])]
         self._constant_headers = {
             name: _header_value(template.render({}, self._env, config))
             for name, template in self._headers.items()
@@ -69,7 +69,8 @@ class HttpAction:
         headers |= self._constant_headers
         if self._sends_attempt_id:
             headers["Idempotency-Key"] = str(call.attempt_id)
-        outcome = await self._http_client.send(Request(self._http.method, url, headers, body, self._tls), call.effect)
+        request = Request(self._http.method, url, headers, body, self._tls, self._proxy)
+        outcome = await self._http_client.send(request, call.effect)
         if outcome.kind == "success" and self._http.error_when and _reports_error(self._http.error_when, outcome.text):
             return replace(outcome, kind="failure")
         return outcome

@@ -213,7 +213,7 @@ async def _listen(session: Session) -> None:
 async def open_link(name: str, config: McpServerConfig, redactor: Redactor) -> AsyncIterator[Link]:
     """Waits for the first attempt to connect. If that fails, further ones follow in the background."""
     tls = await asyncio.to_thread(trusting, config.config.ca_file)
-    link = Link(name, config, await asyncio.to_thread(Transport, name, config.config, tls, redactor))
+    link = Link(name, config, await asyncio.to_thread(Transport, name, config, tls, redactor))
     running = asyncio.create_task(link.run())
     try:
         await link.first_attempt()

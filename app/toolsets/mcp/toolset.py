@@ -80,6 +80,7 @@ class McpToolset:
         hints = (listed.annotations if self._config.trust_annotations else None) or mcp_types.ToolAnnotations()
         hinted: Effect | None = None if hints.read_only_hint is None else "read" if hints.read_only_hint else "write"
         connection = self._config.config.model_dump(mode="json", exclude={"ca_file"}, exclude_unset=True)
+        connection |= self._config.model_dump(include={"proxy"}, exclude_none=True)
         return Tool(
             name=self._naming.name_for(listed.name),
             toolset=self.name,
@@ -167,6 +168,13 @@ async def open_mcp_server(
 ) -> AsyncIterator[McpToolset]:
     connection = config.config
     certificates = await asyncio.to_thread(stamp, connection.ca_file) if connection.ca_file else None
-    settings = naming.server, connection, certificates, config.connect_timeout_seconds, config.refresh_seconds
+    settings = (
+        naming.server,
+        connection,
+        certificates,
+        config.proxy,
+        config.connect_timeout_seconds,
+        config.refresh_seconds,
+    )
     async with kept.share(settings, lambda: open_link(naming.server, config, redactor)) as link:
         yield McpToolset(config, naming, link, redactor)

@@ -13,7 +13,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from app.config.mcp import McpConnection
+from app.config.mcp import McpServerConfig
+from app.config.proxies import proxy_for
 from app.redaction.redactor import Redactor
 from app.toolsets.process import OutputPipe, minimal_environment
 
@@ -26,9 +27,10 @@ _REASON_CHARS = 300
 
 class Transport:
     def __init__(
-        self, name: str, config: McpConnection, tls: ssl.SSLContext | Literal[True], redactor: Redactor
+        self, name: str, config: McpServerConfig, tls: ssl.SSLContext | Literal[True], redactor: Redactor
     ) -> None:
-        self._name, self._config, self._redactor = name, config, redactor
+        self._name, self._config, self._redactor = name, config.config, redactor
+        self._proxy = config.proxy
         self._tls = ssl.create_default_context() if tls is True else tls
         self._partial_line = b""
         # What the SDK's errors leave out: an HTTP status, or a process's last words.
@@ -74,6 +76,7 @@ class Transport:
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             verify=self._tls,
+            proxy=proxy_for(self._config.url, self._proxy),
             trust_env=False,
             event_hooks={"response": [self._note_status]},
         )

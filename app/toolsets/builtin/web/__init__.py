@@ -37,7 +37,7 @@ class _Web:
 
     async def _fetch(self, url: URL) -> Outcome:
         try:
-            request = Request("GET", url, tls=self._tls)
+            request = Request("GET", url, tls=self._tls, proxy=self._config.proxy)
             return await self._http_client.exchange(request, "read", self._read, self._redirect)
         except InvalidArguments as refusal:
             return Outcome("failure", f"{url} redirects to an address that was not fetched: {refusal}")
