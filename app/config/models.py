@@ -19,7 +19,7 @@ from pydantic import (
 from app.config.base import Section
 from app.config.policy import Seconds
 
-TransportName = Literal["direct", "responses", "litellm"]
+TransportName = Literal["direct", "responses", "anthropic", "gemini", "litellm"]
 
 # The ids of a provider's models, its usual key variable, and the model that this variable alone chooses.
 _PROVIDERS = (

@@ -23,6 +23,7 @@ LONGEST_RETRY_AFTER_SECONDS = 120
 
 _REASON_CHARS = 1_000
 _LEAST_KEY_CHARS = 8
+_NO_SUCH_ROUTE = (404, 405, 501)
 _backoff = wait_exponential_jitter(multiplier=0.5, max=30, jitter=0.5)
 
 
@@ -104,6 +105,27 @@ def _wait(state: RetryCallState) -> float:
     # Turns that were refused together must not all come back together.
     asked = _fault_of(state).retry_after
     return asked + random.uniform(0, 0.5) if asked else _backoff(state)
+
+
+class ResponsesOrChat(Endpoint):
+    """Asks a gateway by the Responses API, and by chat completions once it has shown that it has only those."""
+
+    def __init__(self, profile: Profile, transport: Transport, chat: Endpoint) -> None:
+        super().__init__(profile, transport)
+        self._chat = chat
+        self._has_only_chat = False
+
+    async def reply(self, request: Request, listener: ReplyListener) -> Reply:
+        if not self._has_only_chat:
+            try:
+                return await super().reply(request, listener)
+            except Fault as fault:
+                if fault.status not in _NO_SUCH_ROUTE:
+                    raise
+                logger.info("%s; asking by chat completions", self.describe(fault))
+        reply = await self._chat.reply(request, listener)
+        self._has_only_chat = True
+        return reply
 
 
 class ProviderModel:

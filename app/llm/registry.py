@@ -10,8 +10,8 @@ from app.config.models import ModelConfig
 from app.llm.known_models import look_up
 from app.llm.model import Model
 from app.llm.profile import Profile, resolve
-from app.llm.provider import Endpoint, ProviderModel, Transport
-from app.llm.transports.direct import DirectTransport, new_session
+from app.llm.provider import Endpoint, ProviderModel, ResponsesOrChat
+from app.llm.transports.over_http import HttpTransport, new_session
 from app.llm.transports.through_litellm import LiteLLMTransport
 
 
@@ -25,12 +25,15 @@ async def open_models(configs: dict[str, ModelConfig]) -> AsyncIterator[dict[str
     """The configured models, in their order. No provider is called until a reply is asked for."""
     profiles = await asyncio.to_thread(resolve_profiles, configs)
     async with new_session() as session:
-        endpoints = {profile.name: Endpoint(profile, _transport(profile, session)) for profile in profiles}
+        endpoints = {profile.name: _endpoint(profile, session) for profile in profiles}
         yield {
             name: ProviderModel(endpoints[name], [endpoints[fallback] for fallback in config.fallbacks])
             for name, config in configs.items()
         }
 
 
-def _transport(profile: Profile, session: aiohttp.ClientSession) -> Transport:
-    return (DirectTransport if profile.transport == "direct" else LiteLLMTransport)(profile, session)
+def _endpoint(profile: Profile, session: aiohttp.ClientSession) -> Endpoint:
+    transport = (LiteLLMTransport if profile.via_litellm else HttpTransport)(profile, session)
+    if profile.by_chat:
+        return ResponsesOrChat(profile, transport, _endpoint(profile.by_chat, session))
+    return Endpoint(profile, transport)

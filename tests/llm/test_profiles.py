@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 
 @pytest.fixture(autouse=True)
 def _bare_environment(monkeypatch):
-    for variable in ("INQUEST_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BASE", *KEY_VARIABLES):
+    for variable in ("INQUEST_MODEL", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_API_BASE", *KEY_VARIABLES):
         monkeypatch.delenv(variable, raising=False)
 
 
@@ -48,18 +49,50 @@ def test_a_model_without_a_chat_api_takes_the_responses_transport():
     assert all(profile.tariff.tiers for profile in profiles)
 
 
-def test_so_does_one_that_reasons_at_openai_itself(monkeypatch):
+def test_so_does_one_that_reasons(monkeypatch):
     assert profile_of("openai/gpt-5.5").transport == "direct"
     assert profile_of("openai/gpt-5.5", reasoning_effort="high").transport == "responses"
     assert profile_of("openai/gpt-6.2-sol").transport == "responses"
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
     gateway = profile_of("openai/gpt-6.2-sol")
-    assert (gateway.transport, gateway.api_base) == ("direct", "http://127.0.0.1:1/v1")
+    assert (gateway.transport, gateway.api_base) == ("responses", "http://127.0.0.1:1/v1")
+
+
+@pytest.mark.parametrize(
+    ("model", "config", "transport", "via_litellm"),
+    [
+        ("anthropic/claude-sonnet-5-5", {"thinking": {"type": "adaptive"}}, "anthropic", False),
+        ("claude-sonnet-5-5", {}, "anthropic", False),
+        ("gemini/gemini-3.8-flash", {"reasoning_effort": "high"}, "gemini", False),
+        ("openai/gpt-5.6", {}, "responses", False),
+        ("anthropic/claude-sonnet-5-5", {"transport": "litellm"}, "litellm", True),
+        ("anthropic/claude-sonnet-5-5", {"thinking": {"type": "enabled", "budget_tokens": 2_000}}, "litellm", True),
+        ("anthropic/claude-sonnet-5-5", {"api_key": None}, "litellm", True),
+        ("gemini/gemini-3.8-flash", {"settings": {"additional_drop_params": ["seed"]}}, "litellm", True),
+        ("openai/gpt-5.6", {"seed": 1}, "responses", True),
+        ("azure/gpt-5.6", {"transport": "responses"}, "responses", True),
+    ],
+)
+def test_litellm_takes_what_inquests_own_transports_cannot_honour(model, config, transport, via_litellm):
+    (profile,) = resolve_profiles({"main": ModelConfig(model=model, **{"api_key": "key"} | config)})
+    assert (profile.transport, profile.via_litellm) == (transport, via_litellm)
+
+
+def test_a_chosen_transport_refuses_a_setting_that_it_cannot_send():
+    with pytest.raises(StartupError, match=r"models\.main\.settings\.seed: .* or use transport litellm"):
+        profile_of("anthropic/claude-sonnet-5-5", transport="anthropic", seed=1)
+
+
+def test_the_variable_for_a_providers_address_is_honoured(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+    assert profile_of("anthropic/claude-sonnet-5-5", api_key="key").api_base == "http://127.0.0.1:1"
 
 
 def test_another_providers_key_never_goes_to_the_default_address():
     with pytest.raises(StartupError, match=r"models\.main\.api_base"):
         profile_of("anthropic/claude-sonnet-5-5", transport="direct")
+    with pytest.raises(StartupError, match=r"models\.main\.api_base"):
+        profile_of("openai/gpt-5.5", transport="anthropic")
 
 
 def test_an_output_limit_that_fills_a_known_window_is_refused():
@@ -102,16 +135,29 @@ def test_the_environment_chooses_a_model(monkeypatch):
     assert [(config.model, config.api_key) for config in models_from_environment().values()] == [("ollama/qwen3", None)]
 
 
-def test_litellm_is_not_imported_for_a_model_that_nobody_has_asked():
+def test_litellm_is_imported_neither_by_inquests_own_transports_nor_for_a_model_that_nobody_has_asked():
     program = """
 import asyncio, sys
+from aiohttp import test_utils, web
 from app.config.models import ModelConfig
 from app.llm.registry import open_models
+from tests.llm.helpers import Heard, request_of, user
+from tests.llm.transports.wires import anthropic, gemini, responses
 
 async def main():
-    async with open_models({"a": ModelConfig(model="openai/gpt-4o"), "b": ModelConfig(model="anthropic/claude")}):
-        print("litellm" in sys.modules)
+    app = web.Application()
+    app.add_routes(web.post(w.path, w.answer) for w in (anthropic.Anthropic(), gemini.Gemini(), responses.Responses()))
+    async with test_utils.TestServer(app, host="127.0.0.1") as server:
+        bases = {"anthropic/claude": "", "gemini/gemini": "/v1beta", "openai/gpt-5.6": "/v1", "mistral/unasked": ""}
+        configs = {m: ModelConfig(model=m, api_key="k", api_base=str(server.make_url(b))) for m, b in bases.items()}
+        async with open_models(configs) as models:
+            for model in list(models.values())[:3]:
+                print(len((await model.reply(request_of(user("key-0123456789ab")), Heard())).calls), end=" ")
+    print("litellm" in sys.modules)
 
 asyncio.run(main())
 """
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, cwd=Path(__file__).parents[2]
+    )
+    assert done.stdout == "2 2 2 False\n", done.stderr

@@ -10,13 +10,13 @@ from app.llm.model import Reply, ReplyListener, Request, Usage
 from app.llm.profile import Profile
 from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, nests_within
 from app.llm.stream.calls import CallAssembler
+from app.llm.stream.endings import read_ending
 from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 
 MOST_TEXT_CHARS = 2_000_000
 MOST_REPLY_CHARS = 16_000_000
 MOST_CHUNKS = 500_000
 
-_OUTPUT_LIMIT = ("length", "max_tokens")
 _MOST_TOKENS = 100_000_000
 
 
@@ -113,12 +113,9 @@ class Assembler:
     def finish(self, *, voids_earlier: bool) -> Reply:
         if self._refusal:
             raise Fault(f"the model refused: {''.join(self._refusal)}")
-        if self.finish_reason == "content_filter":
-            raise Fault("the provider's content filter stopped the reply")
-        if self.finish_reason == "error":
-            raise Fault("the provider ended the reply with an error", transient=True)
+        ending = read_ending(self.finish_reason, has_calls=self._calls.begun)
         content, reasoning = "".join(self._content.pieces), "".join(self._reasoning.pieces)
-        calls, call_states = self._calls.finish(hit_limit=self.finish_reason in _OUTPUT_LIMIT)
+        calls, call_states = self._calls.finish(hit_limit=ending == "length")
         written = [content, reasoning, *(call.raw_arguments for call in calls)]
         return Reply(
             content=content,
@@ -126,7 +123,7 @@ class Assembler:
             calls=calls,
             usage=self._read_usage(written),
             model=self._profile.name,
-            finish_reason=self.finish_reason,
+            finish_reason=ending,
             replay=self._replay(reasoning, call_states, voids_earlier),
         )
 

@@ -47,6 +47,10 @@ class CallAssembler:
         self._by_id: dict[str | None, _Draft] = {}
         self._by_index: dict[int | None, _Draft] = {}
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._drafts)
+
     def feed(self, fragment: Json) -> int:
         """Returns how many characters it took."""
         function = fragment.get("function") or {}

@@ -23,6 +23,8 @@ _ILLEGAL_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _NAME_CHARS = 64
 # Providers refuse empty messages.
 _EMPTY = "(empty)"
+# Gemini's documented stand-in for the signature of a call that it did not write.
+NO_SIGNATURE = "skip_thought_signature_validator"
 
 
 def text_of(body: Json) -> str:

@@ -1,14 +1,15 @@
-"""One request in OpenAI's chat shape, which both transports take."""
+"""One request in OpenAI's chat shape, which every transport takes."""
 
 from collections.abc import Set
 
 from app.domain.json_types import Json
 from app.llm.faults import Dispensable
 from app.llm.model import Request
-from app.llm.profile import OLLAMA, Profile
+from app.llm.profile import Profile
+from app.llm.route import OLLAMA
 from app.llm.structured import format_in_words
 from app.llm.transports.history import wire_messages
-from app.llm.transports.strict import with_strict
+from app.llm.transports.strict import is_strict, with_strict
 
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
 
@@ -19,7 +20,7 @@ def build_payload(profile: Profile, request: Request, without: Set[Dispensable])
     payload: Json = {"stream": True, "stream_options": {"include_usage": True}}
     if profile.output_field:
         payload[profile.output_field] = profile.max_output_tokens
-    payload |= profile.config.settings
+    payload |= profile.settings
     payload |= _tool_fields(profile, request, history)
     if "tools" not in payload:
         payload.pop("parallel_tool_calls", None)
@@ -27,8 +28,8 @@ def build_payload(profile: Profile, request: Request, without: Set[Dispensable])
     system = request.system
     if "tool_choice" in without and (words := _choice_in_words(payload.get("tool_choice"))):
         system = f"{system}\n\n{words}"
-    native_format = profile.structured_output and "response_format" not in without
     if (wanted := request.response_format) and wanted["type"] != "text":
+        native_format = _takes_format(profile, wanted) and "response_format" not in without
         if native_format:
             payload["response_format"] = _named(wanted)
         # OpenAI refuses `json_object` unless the prompt asks for JSON too.
@@ -53,12 +54,24 @@ def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Jso
     # Ollama has no `tool_choice`, and takes any history without tools.
     if not tools or (choice == "none" and profile.provider == OLLAMA):
         return {}
-    fields: Json = {"tools": [with_strict(tool) for tool in tools] if profile.strict_tools else list(tools)}
+    if profile.strict_tools:
+        tools = [with_strict(tool) for tool in tools]
+    if profile.uses_responses_api:
+        # Unless it is told not to, this API makes a schema strict, and so every optional argument required.
+        tools = [tool | {"function": {"strict": False, **tool["function"]}} for tool in tools]
+    fields: Json = {"tools": list(tools)}
     if choice is not None:
         fields["tool_choice"] = choice
     if request.parallel_tool_calls is not None:
         fields["parallel_tool_calls"] = request.parallel_tool_calls
     return fields
+
+
+def _takes_format(profile: Profile, response_format: Json) -> bool:
+    # Claude takes only a closed schema without limits on its values.
+    if profile.transport == "anthropic" and not is_strict(response_format.get("json_schema", {}).get("schema")):
+        return False
+    return profile.structured_output
 
 
 def _choice_in_words(choice: str | Json | None) -> str | None:

@@ -1,4 +1,4 @@
-"""The `litellm` and `responses` transports."""
+"""The `litellm` transport, which also carries `responses` where Inquest's own cannot."""
 
 import asyncio
 import os
@@ -11,7 +11,8 @@ import orjson
 
 from app.domain.json_types import Json
 from app.llm.faults import Fault, fault_of_status
-from app.llm.profile import OLLAMA, Profile
+from app.llm.profile import Profile
+from app.llm.route import OLLAMA
 from app.llm.stream.assembler import Assembler
 
 # Without these, importing LiteLLM calls the network and reads `.env`.
@@ -45,9 +46,9 @@ class LiteLLMTransport:
 
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
         config = profile.config
-        route = "responses" if profile.transport == "responses" else ""
+        route = "responses" if profile.uses_responses_api else ""
         self._arguments: Json = {
-            "model": "/".join(filter(None, (profile.provider, route, profile.model))),
+            "model": "/".join(filter(None, (profile.provider, route, profile.model.removeprefix("responses/")))),
             "api_base": profile.api_base,
             "api_key": config.api_key and config.api_key.get_secret_value(),
             "shared_session": session,
@@ -56,9 +57,6 @@ class LiteLLMTransport:
         self._headers = config.extra_headers
         if profile.provider == OLLAMA:
             self._arguments["num_ctx"] = profile.context_window
-        if profile.transport == "responses":
-            # The reasoning comes back to be stored here, so a pause does not depend on what the provider keeps.
-            self._arguments |= {"store": False, "include": ["reasoning.encrypted_content"]}
 
     async def prepare(self) -> None:
         if not _loading().done():
@@ -79,9 +77,11 @@ class LiteLLMTransport:
             raise
         except Exception as error:
             raise _as_fault(error) from error
-        # LiteLLM makes up a `stop` for a stream that merely ended.
-        if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+        # LiteLLM's chunks say `stop` for a stream that merely ended, and for a reason that it does not know.
+        received = stream.received_finish_reason or stream.intermittent_finish_reason
+        if not received:
             raise Fault("the stream ended before the reply did", transient=True)
+        assembler.feed({"choices": [{"finish_reason": received}]})
 
 
 def _as_fault(error: Exception) -> Fault:

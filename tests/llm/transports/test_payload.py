@@ -58,7 +58,7 @@ def test_without_tools_no_tool_option_is_sent():
 
 
 def test_settings_pass_through_and_null_removes_a_default():
-    profile = profile_of(temperature=0, settings={"top_k": 5, "stream_options": None})
+    profile = profile_of(api_base="http://127.0.0.1:1", temperature=0, settings={"top_k": 5, "stream_options": None})
     payload = payload_of(request_of(user("Why?"), tool_choice="required", parallel_tool_calls=False), profile)
     del payload["messages"], payload["tools"]
     expected = {"stream": True, "temperature": 0, "top_k": 5, "tool_choice": "required", "parallel_tool_calls": False}

@@ -1,4 +1,4 @@
-"""Each provider's own wire format, through LiteLLM and a real service."""
+"""Each provider's own wire format, in a real service, over Inquest's own transport and over LiteLLM."""
 
 import json
 
@@ -14,21 +14,29 @@ from tests.llm.transports.wires.wire import ANSWER, THOUGHT
 from tests.support.provider import Reply
 
 WIRES = {"anthropic": Anthropic(), "gemini": Gemini(), "ollama": Ollama(), "responses": Responses()}
+NATIVE = ("anthropic", "gemini", "responses")
+SERVERS = list(WIRES.values())
+WIRES |= {f"{name}-litellm": WIRES[name] for name in NATIVE}
 every_wire = pytest.mark.parametrize("name", WIRES)
+
+
+def both_transports(name):
+    return pytest.mark.parametrize("name", [name, f"{name}-litellm"])
 
 
 @pytest.fixture(scope="module")
 def api(launch_for_module, provider):
     app = web.Application()
-    app.add_routes(web.post(wire.path, wire.answer) for wire in WIRES.values())
+    app.add_routes(web.post(wire.path, wire.answer) for wire in SERVERS)
     with serve_in_thread(app) as url:
         models = {
             "anthropic": {"model": "anthropic/claude-sonnet-5-5", "api_base": url, "thinking": {"type": "adaptive"}},
             "gemini": {"model": "gemini/gemini-3.8-flash", "api_base": f"{url}/v1beta"},
             "ollama": {"model": "ollama/house-model", "api_base": url, "context_window": 24_000, "temperature": 0.25},
-            "responses": {"model": "openai/gpt-5.5", "api_base": f"{url}/v1", "transport": "responses"},
+            "responses": {"model": "openai/responses/gpt-5.5", "api_base": f"{url}/v1"},
         }
         models = {name: model | {"api_key": "wire-key-0123456789"} for name, model in models.items()}
+        models |= {f"{name}-litellm": models[name] | {"transport": "litellm"} for name in NATIVE}
         models["chat"] = provider.model(transport="litellm", extra_headers={"X-Team": "sre"})
         models["direct"] = provider.model()
         yield launch_for_module(models=models).api
@@ -37,7 +45,7 @@ def api(launch_for_module, provider):
 @pytest.fixture(autouse=True)
 def _nothing_was_refused():
     yield
-    refusals = [wire.refusals.pop() for wire in WIRES.values() for _ in list(wire.refusals)]
+    refusals = [wire.refusals.pop() for wire in SERVERS for _ in list(wire.refusals)]
     assert not refusals
 
 
@@ -67,8 +75,9 @@ def test_a_turn_pauses_and_resumes(api, target, name):
         assert usage["cost"] > 0
 
 
-def test_anthropic_gets_back_its_ids_and_every_thinking_block(api, target):
-    _, _, (first, second) = investigate(api, target, "anthropic")
+@both_transports("anthropic")
+def test_anthropic_gets_back_its_ids_and_every_thinking_block(api, target, name):
+    _, _, (first, second) = investigate(api, target, name)
     blocks = second["messages"][1]["content"]
     assert [block["type"] for block in blocks[:3]] == ["thinking", "redacted_thinking", "thinking"]
     assert [block["id"] for block in blocks[3:]] == ["toolu_01read", "toolu_01write"]
@@ -77,20 +86,22 @@ def test_anthropic_gets_back_its_ids_and_every_thinking_block(api, target):
     assert "cache_control" in json.dumps(second["messages"][-1])
 
 
-def test_thinking_that_a_new_system_prompt_voids_is_left_out_from_then_on(api, target):
-    _, after, requests = investigate(api, target, "anthropic")
-    options = {"conversation_id": after.last("ai_answer_end")["conversation_id"], "model": "anthropic"}
+@both_transports("anthropic")
+def test_thinking_that_a_new_system_prompt_voids_is_left_out_from_then_on(api, target, name):
+    _, after, requests = investigate(api, target, name)
+    options = {"conversation_id": after.last("ai_answer_end")["conversation_id"], "model": name}
     for question in ("And now?", "And then?"):
         assert api.ask(question, instructions="Be brief.", **options).last("ai_answer_end")["analysis"] == ANSWER
-    assert BOUND in WIRES["anthropic"].refusals.pop()
+    assert BOUND in WIRES[name].refusals.pop()
     answers = [message["content"] for message in requests[-1]["messages"] if message["role"] == "assistant"]
     assert [blocks[0]["type"] for blocks in answers] == ["tool_use", "text", "thinking"]
 
 
-def test_gemini_gets_each_signature_back_on_its_own_part(api, target):
-    before, after, requests = investigate(api, target, "gemini")
+@both_transports("gemini")
+def test_gemini_gets_each_signature_back_on_its_own_part(api, target, name):
+    before, after, requests = investigate(api, target, name)
     end = after.last("ai_answer_end")
-    api.ask("And now?", conversation_id=end["conversation_id"], model="gemini").last("ai_answer_end")
+    api.ask("And now?", conversation_id=end["conversation_id"], model=name).last("ai_answer_end")
     calls, answer = (content["parts"] for content in requests[-1]["contents"] if content["role"] == "model")
     assert [field(part, "thoughtSignature") for part in calls if field(part, "functionCall")] == [CALL_SIGNATURE, None]
     assert json.dumps(calls).count(CALL_SIGNATURE) == 1
@@ -111,8 +122,9 @@ def test_ollama_is_asked_for_a_format_in_words(api, target):
     assert "JSON" in WIRES["ollama"].requests[probe.key][0]["messages"][0]["content"]
 
 
-def test_responses_gets_back_its_encrypted_reasoning(api, target):
-    _, _, (_, second) = investigate(api, target, "responses")
+@both_transports("responses")
+def test_responses_gets_back_its_encrypted_reasoning(api, target, name):
+    _, _, (_, second) = investigate(api, target, name)
     assert second["store"] is False
     assert [item for item in second["input"] if item.get("type") == "reasoning"] == list(map(encrypted, REASONING))
     assert [item["call_id"] for item in second["input"][-2:]] == ["call_read", "call_write"]
@@ -163,6 +175,16 @@ def test_a_conversation_moves_to_another_provider_without_the_first_ones_state(a
     messages = script.requests[0]["messages"]
     assert {key for message in messages for key in message} == {"role", "content", "tool_calls", "tool_call_id"}
     assert {key for call in messages[2]["tool_calls"] for key in call} == {"id", "type", "function"}
+
+
+@pytest.mark.parametrize("name", ["anthropic", "gemini"])
+@pytest.mark.parametrize(("first", "then"), [("-litellm", ""), ("", "-litellm")])
+def test_signatures_move_between_litellm_and_inquests_own_transport(api, target, name, first, then):
+    _, after, requests = investigate(api, target, name + first)
+    conversation_id = after.last("ai_answer_end")["conversation_id"]
+    assert api.ask("And now?", conversation_id=conversation_id, model=name + then).text == ANSWER
+    signatures = ["first+", "silent+"] if name == "anthropic" else [CALL_SIGNATURE, TEXT_SIGNATURE]
+    assert all(signature in json.dumps(requests[-1]) for signature in signatures)
 
 
 @every_wire

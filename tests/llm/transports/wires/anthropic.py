@@ -7,10 +7,15 @@ import re
 from tests.llm.transports.wires.wire import ANSWER, THOUGHT, Wire, halves, require, sse
 
 BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+FIELDS = {"model", "messages", "max_tokens", "stream", "system", "tools", "tool_choice", "thinking", "metadata"}
+FIELDS |= {"temperature", "top_p", "top_k", "stop_sequences", "output_config", "output_format", "service_tier"}
 
 
 def _without_markers(value):
     if isinstance(value, dict):
+        # A string is short for one text block.
+        if isinstance(value.get("content"), str):
+            value = value | {"content": [{"type": "text", "text": value["content"]}]}
         return {key: _without_markers(item) for key, item in value.items() if key != "cache_control"}
     return [_without_markers(item) for item in value] if isinstance(value, list) else value
 
@@ -44,7 +49,17 @@ class Anthropic(Wire):
         require(request.headers.get("x-api-key") and request.headers.get("anthropic-version"), "a header is missing")
         require(body.get("max_tokens") and body.get("stream"), "max_tokens and stream are required")
         require(json.dumps(body).count('"cache_control"') <= 4, "at most 4 blocks may have cache_control")
-        require(all("input_schema" in tool for tool in body.get("tools", ())), "a tool has no input_schema")
+        require(body.keys() <= FIELDS, f"{body.keys() - FIELDS}: Extra inputs are not permitted")
+        require(body.get("thinking", {}).get("budget_tokens", 0) < body["max_tokens"], "max_tokens must exceed budget")
+        for tool in body.get("tools", ()):
+            schema = tool.get("input_schema", {})
+            require(schema.get("type") == "object", "input_schema.type: Field required")
+            require(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "input_schema does not support them at the top")
+            for name in schema.get("properties", ()):
+                require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name), "Property keys should match pattern")
+        choice = body.get("tool_choice", {})
+        require(not choice or body.get("tools"), "tool_choice may only be specified while providing tools")
+        require(choice.get("type") != "none" or len(choice) == 1, "tool_choice.none: Extra inputs are not permitted")
         self._check_history(body)
         first = len(body["messages"]) == 1 and "tools" in body
         blocks = _thinking(body, len(body["messages"])) if "tools" in body else []

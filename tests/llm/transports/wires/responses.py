@@ -25,6 +25,9 @@ class Responses(Wire):
         require(request.headers.get("Authorization", "").startswith("Bearer "), "the API key is missing")
         require(not {"messages", "max_tokens", "response_format"} & body.keys(), "a chat parameter is unknown here")
         require(all("name" in tool for tool in body.get("tools", ())), "Missing required parameter: tools[].name")
+        require("stream_options" not in body and "reasoning_effort" not in body, "Unknown parameter")
+        require(all(tool.get("strict") is not None for tool in body.get("tools", ())), "strict is left to the server")
+        require(body.get("store") is False, "the request would be stored")
         self._check_history(body)
         if any(item.get("type") == "function_call" for item in body["input"]) or not body.get("tools"):
             content = [{"type": "output_text", "text": ANSWER, "annotations": []}]
@@ -52,6 +55,9 @@ class Responses(Wire):
 
         require(call_ids("function_call") == call_ids("function_call_output"), "No tool output found for a call")
         for item in body["input"]:
+            if isinstance(item.get("content"), list) and item["type"] == "message":
+                legal = {"output_text"} if item["role"] == "assistant" else {"input_text", "input_image"}
+                require({part["type"] for part in item["content"]} <= legal, f"Supported values are: {legal}")
             if item.get("type") == "reasoning" and body.get("store") is False:
                 require(item.get("encrypted_content"), f"Item with id {item.get('id')} not found")
 

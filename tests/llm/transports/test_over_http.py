@@ -193,6 +193,13 @@ async def test_a_line_without_end_is_cut_off(serve):
     assert "an event is longer than" in (await failure_of(model))[1]
 
 
+async def test_a_gateway_without_the_responses_api_is_asked_by_chat(serve, caplog):
+    caplog.set_level("INFO", "app.llm")
+    _, model = await serve(ANSWER, ANSWER, model="openai/gpt-5.6")
+    assert [(await model.reply(QUESTION, Heard())).content for _ in range(2)] == ["Fine."] * 2
+    assert caplog.text.count("HTTP 404") == 1
+
+
 async def test_a_fallback_answers_without_the_first_models_state(serve):
     server, model = await serve(refusal(503, "Down"), refusal(503, "Down"), ANSWER, fallbacks=["spare"])
     replay = {"origin": "direct:openai/org/main", "message": {"reasoning_content": "hm"}, "calls": [{"id": "theirs"}]}

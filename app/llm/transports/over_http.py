@@ -1,4 +1,4 @@
-"""The `direct` transport: OpenAI's chat completions over aiohttp."""
+"""Inquest's own transports: one POST over aiohttp, whose reply streams in a provider's wire format."""
 
 import asyncio
 import json
@@ -8,15 +8,24 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
-from yarl import URL
 
 from app.domain.json_types import Json
 from app.llm.faults import Fault, fault_of_status, reason_in
 from app.llm.profile import Profile
 from app.llm.stream.assembler import MOST_REPLY_CHARS, Assembler
+from app.llm.transports.formats.anthropic import Anthropic
+from app.llm.transports.formats.chat import Chat
+from app.llm.transports.formats.gemini import Gemini
+from app.llm.transports.formats.responses import Responses
+from app.llm.transports.formats.wire_format import WireFormat
 from app.llm.transports.sse import EventDecoder
 
-_OPENAI = "https://api.openai.com/v1"
+_FORMATS: dict[str, type[WireFormat]] = {
+    "direct": Chat,
+    "responses": Responses,
+    "anthropic": Anthropic,
+    "gemini": Gemini,
+}
 _CONNECT_SECONDS = 30
 _ERROR_BYTES = 64_000
 _END_OF_BODY_SECONDS = 0.25
@@ -33,29 +42,28 @@ def new_session() -> aiohttp.ClientSession:
     )
 
 
-class DirectTransport:
-    """Posts a chat completion and reads its stream."""
+class HttpTransport:
+    """Posts a request, and feeds the reply's events to the assembler."""
 
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
-        config = profile.config
-        base = URL(profile.api_base or _OPENAI)
-        path = base.path.rstrip("/").removesuffix("/chat/completions")
-        self._url = base.with_path(f"{path}/chat/completions", keep_query=True)
-        # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
-        self._proxy = None if proxy_bypass(base.host or "") else getproxies().get(base.scheme)
+        self._profile = profile
         self._session = session
-        self._model = profile.model
-        self._headers = {"Content-Type": "application/json"}
+        self._format = _FORMATS[profile.transport]
+        wire, config = self._format(profile), profile.config
+        self._url = wire.url()
+        # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
+        self._proxy = None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme)
+        self._headers = {"content-type": "application/json", **wire.fixed_headers}
         if config.api_key:
-            self._headers["Authorization"] = f"Bearer {config.api_key.get_secret_value()}"
-        self._headers |= config.extra_headers
+            self._headers |= wire.key_headers(config.api_key.get_secret_value())
+        self._headers |= {name.lower(): value for name, value in config.extra_headers.items()}
 
     async def prepare(self) -> None:
         pass
 
     async def stream(self, payload: Json, assembler: Assembler) -> None:
-        body = {"model": self._model, **payload}
-        body |= body.pop("extra_body", None) or {}
+        wire = self._format(self._profile)
+        body = wire.body(payload)
         try:
             async with self._session.post(
                 self._url, data=orjson.dumps(body), headers=self._headers, proxy=self._proxy, allow_redirects=False
@@ -64,11 +72,11 @@ class DirectTransport:
                     reason = reason_in(await _read_up_to(response, _ERROR_BYTES))
                     raise fault_of_status(response.status, reason, response.headers)
                 if response.content_type == "application/json":
-                    assembler.feed(_parse(await _read_up_to(response, MOST_REPLY_CHARS)))
+                    _feed(await _read_up_to(response, MOST_REPLY_CHARS), wire, assembler)
                     if not assembler.finish_reason:
-                        raise Fault("the answer is not a chat completion; check api_base")
+                        raise Fault(f"the answer is not a {wire.title} stream; check api_base")
                 else:
-                    await _read_events(response, assembler)
+                    await _read_events(response, wire, assembler)
         except aiohttp.ClientSSLError as error:
             raise Fault(f"TLS failed: {error}") from error
         except aiohttp.ClientError as error:
@@ -76,11 +84,11 @@ class DirectTransport:
             raise Fault(f"the connection failed: {cause}", transient=True) from error
 
 
-async def _read_events(response: aiohttp.ClientResponse, assembler: Assembler) -> None:
+async def _read_events(response: aiohttp.ClientResponse, wire: WireFormat, assembler: Assembler) -> None:
     events = EventDecoder()
     pending_bytes = 0
     data: bytes | None = None
-    while data != b"":
+    while data != b"" and not wire.ended:
         data = await response.content.readany()
         pending_bytes += len(data)
         if pending_bytes > MOST_REPLY_CHARS:
@@ -90,10 +98,20 @@ async def _read_events(response: aiohttp.ClientResponse, assembler: Assembler) -
                 await _spare_connection(response)
                 return
             pending_bytes = 0
-            assembler.feed(_parse(event))
+            _feed(event, wire, assembler)
     if not assembler.finish_reason:
         where = "before the reply did" if assembler.chunks else f"with no event in it ({response.content_type})"
         raise Fault(f"the stream ended {where}", transient=True)
+    await _spare_connection(response)
+
+
+def _feed(event: bytes, wire: WireFormat, assembler: Assembler) -> None:
+    try:
+        chunk = wire.chunk(_parse(event))
+    except (AttributeError, LookupError, TypeError) as error:
+        raise Fault(f"an event is not in the {wire.title} format ({error!r})", transient=True) from error
+    if chunk is not None:
+        assembler.feed(chunk)
 
 
 async def _spare_connection(response: aiohttp.ClientResponse) -> None:
