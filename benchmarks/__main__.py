@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import report
 from benchmarks.scenarios import backlog, compare, crowd, flood, history, profile
 from benchmarks.systems import TITLES, Bench
+from benchmarks.wires import WIRES
 
 _SCENARIOS = {
     module.__name__.rpartition(".")[2]: module for module in (compare, crowd, history, backlog, flood, profile)
@@ -42,7 +43,10 @@ def _parse():
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="default: all but profile")
     parser.add_argument("--quick", action="store_true", help="small sizes, to try the harness or a change")
     parser.add_argument("--systems", nargs="+", choices=TITLES, default=list(TITLES))
-    parser.add_argument("--plot", type=Path, help="compare: write the plot to this PNG file")
+    parser.add_argument(
+        "--wires", nargs="+", choices=WIRES, default=list(WIRES), help="compare: the wire formats; profile: the first"
+    )
+    parser.add_argument("--plot", type=Path, help="compare: write the first wire format's plot to this PNG file")
     parser.add_argument("--stacks", type=Path, default=Path(tempfile.gettempdir(), "inquest-stacks.txt"))
     for name, (full, quick, meaning) in _SIZES.items():
         parser.add_argument(

@@ -10,10 +10,13 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
 import orjson
 import uvloop
 from aiohttp import web
+
+from benchmarks.wires import WIRES
 
 READ_BYTES = 4096
 _random = random.Random(0)
@@ -40,43 +43,28 @@ class Entry:
     flooded_bytes: int = 0
 
 
-def _chunk(**members):
-    envelope = {"id": "chatcmpl-0", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
-    return b"data: " + orjson.dumps({**envelope, **members}) + b"\n\n"
-
-
-def _delta(finish_reason=None, **delta):
-    return _chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
-
-
-_OPENING = _delta(role="assistant", content="")
-_TOKEN_CHUNKS = [_delta(content=token) for token in TOKENS]
-_CLOSING = _chunk(choices=[], usage={"prompt_tokens": 1000, "completion_tokens": 200, "total_tokens": 1200})
-
-
 def _calls(key, tool, *arguments):
-    chunks = []
-    for index, given in enumerate(arguments):
-        opening = {"id": f"call_{key}_{tool}_{index}", "type": "function", "function": {"name": tool, "arguments": ""}}
-        text = orjson.dumps({"key": key, **given}).decode()
-        chunks.append(_delta(tool_calls=[{"index": index, **opening}]))
-        chunks.append(_delta(tool_calls=[{"index": index, "function": {"arguments": text}}]))
-    return [*chunks, _delta("tool_calls")]
+    return [(f"call_{key}_{tool}_{index}", tool, {"key": key, **given}) for index, given in enumerate(arguments)]
 
 
 def _next_step(script, key, rest, results):
-    """The step's text and its ending, as chunks."""
+    """The step's tokens and its calls."""
     if script == "chat" or (script == "flood" and results):
-        return [_delta(content=REMARK)], [_delta("stop")]
+        return [REMARK], []
     if script == "flood":
         return [], _calls(key, rest[0], {"size": int(rest[1])})
     size = READ_BYTES if script != "small" else 200
-    thinking = _TOKEN_CHUNKS if script == "slow" else []
+    thinking = TOKENS if script == "slow" else []
     if not results:
         return thinking, _calls(key, "read", *({"part": part, "size": size} for part in range(3)))
     if min(map(len, results[:3])) < size - 1:
         raise web.HTTPBadRequest(text=f"A read did not reach the model whole: {min(results[:3], key=len)}")
-    return (thinking, _calls(key, "write", {})) if len(results) == 3 else (_TOKEN_CHUNKS, [_delta("stop")])
+    return (thinking, _calls(key, "write", {})) if len(results) == 3 else (TOKENS, [])
+
+
+@cache
+def _text_event(wire, token):
+    return wire.text(token)
 
 
 class Stage:
@@ -84,25 +72,25 @@ class Stage:
         self._ledger = defaultdict(Entry)
         self._streams = self._most_streams = 0
 
-    async def complete(self, request):
+    async def complete(self, wire, request):
         body = await request.read()
-        messages = orjson.loads(body)["messages"]
-        script, key, *rest = next(m["content"] for m in reversed(messages) if m["role"] == "user").split()
+        question, results, messages = wire.read(orjson.loads(body))
+        script, key, *rest = question.split()
         entry = self._ledger[key]
-        entry.steps, entry.request_bytes, entry.messages = entry.steps + 1, len(body), len(messages)
-        text, ending = _next_step(script, key, rest, [m["content"] for m in messages if m["role"] == "tool"])
+        entry.steps, entry.request_bytes, entry.messages = entry.steps + 1, len(body), messages
+        text, calls = _next_step(script, key, rest, results)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         self._streams += 1
         self._most_streams = max(self._most_streams, self._streams)
         with suppress(ConnectionError):
             await response.prepare(request)
-            await response.write(_OPENING)
+            await response.write(wire.opening(bool(text)))
             began, pace = time.monotonic(), float(rest[0]) / len(text) if script == "slow" else 0
-            for count, chunk in enumerate(text, start=1):
+            for count, token in enumerate(text, start=1):
                 if pace and (early := began + count * pace - time.monotonic()) > 0:
                     await asyncio.sleep(early)
-                await response.write(chunk)
-            await response.write_eof(b"".join([*ending, _CLOSING, b"data: [DONE]\n\n"]))
+                await response.write(_text_event(wire, token))
+            await response.write_eof(b"".join(wire.ending("".join(text), calls)))
         self._streams -= 1
         return response
 
@@ -138,7 +126,8 @@ class Stage:
 
 if __name__ == "__main__":
     stage, app = Stage(), web.Application(client_max_size=256 << 20)
-    app.router.add_post("/v1/chat/completions", stage.complete)
+    for wire in WIRES.values():
+        app.router.add_post(wire.route, partial(stage.complete, wire))
     app.router.add_get("/read", stage.read)
     app.router.add_post("/write", stage.write)
     app.router.add_get("/flood", stage.flood)

@@ -12,9 +12,11 @@ import psutil
 
 from benchmarks.meters import cpu_seconds
 from benchmarks.stage import Entry
+from benchmarks.wires import WIRES
 from tests.support.postgres import TcpPostgres, sql
 from tests.support.service import Service
 
+# `direct` is whichever of Inquest's own transports speaks the wire format.
 TITLES = {"relay": "Bare relay", "langgraph": "LangGraph", "direct": "Inquest, direct", "litellm": "Inquest, litellm"}
 _PEERS = {"relay": "benchmarks.peers.relay", "langgraph": "benchmarks.peers.langgraph_agent"}
 
@@ -66,7 +68,7 @@ class Bench(ExitStack):
         self._stage = Module(self._new_home(), "benchmarks.stage")
         return super().__enter__()
 
-    def start(self, name="direct"):
+    def start(self, name="direct", wire="chat"):
         if self._stage.process is None:
             self._run(self._stage)
         database = postmaster = None
@@ -75,9 +77,10 @@ class Bench(ExitStack):
             ((pid,),) = sql(database, "SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
             postmaster = psutil.Process(pid).parent()
         if name in _PEERS:
-            service = Module(self._new_home(), _PEERS[name], database, STAGE_URL=self._stage.url, DATABASE_URL=database)
+            env = {"STAGE_URL": self._stage.url, "DATABASE_URL": database, "WIRE": wire}
+            service = Module(self._new_home(), _PEERS[name], database, **env)
         else:
-            service = Service(self._new_home(), self._config(transport=name), database)
+            service = Service(self._new_home(), self._config(name, WIRES[wire]), database)
         return System(name, self._run(service), postmaster)
 
     def take_ledger(self):
@@ -93,7 +96,7 @@ class Bench(ExitStack):
         self.callback(service.spawn().kill)
         return service.wait_until_ready()
 
-    def _config(self, transport):
+    def _config(self, name, wire):
         url = self._stage.url
 
         def tool(name, description, numbers, effect="read", **action):
@@ -108,10 +111,10 @@ class Bench(ExitStack):
             tool("print", "Print the whole log", ["size"], command=printer),
         ]
         model = {
-            "model": "openai/scripted",
-            "api_base": f"{url}/v1",
+            "model": wire.model,
+            "api_base": url + wire.base,
             "api_key": "benchmark-key",
-            "transport": transport,
+            "transport": "litellm" if name == "litellm" else None,
         }
         return {
             "models": {"main": {**model, "context_window": 1_000_000, "max_output_tokens": 4_000}},

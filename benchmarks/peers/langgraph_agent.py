@@ -12,7 +12,6 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessageChunk
 from langchain_core.tools import tool
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.types import Command
 from psycopg.rows import dict_row
@@ -29,6 +28,7 @@ from benchmarks.peers.common import (
     serve,
     stream,
 )
+from benchmarks.wires import WIRES
 
 
 @tool
@@ -43,6 +43,23 @@ async def write(key: str) -> str:
     return await call_tool(app.state.session, "write", {"key": key})
 
 
+def _model(wire):
+    """Imports only the package that it needs, so that the others count in neither memory nor start-up."""
+    name, key = WIRES[wire].model.rpartition("/")[2], "unused"
+    if wire == "anthropic":
+        from langchain_anthropic import ChatAnthropic
+
+        return ChatAnthropic(model=name, base_url=STAGE_URL, api_key=key, max_tokens=4_000)
+    if wire == "gemini":
+        from langchain_google_genai import ChatGoogleGenerativeAI
+
+        return ChatGoogleGenerativeAI(model=name, base_url=STAGE_URL, api_key=key)
+    from langchain_openai import ChatOpenAI
+
+    options = {"use_responses_api": True, "store": False} if wire == "responses" else {"stream_usage": True}
+    return ChatOpenAI(model=name, base_url=f"{STAGE_URL}/v1", api_key=key, **options)
+
+
 @asynccontextmanager
 async def _lifespan(app):
     settings = {"autocommit": True, "prepare_threshold": 0, "row_factory": dict_row}
@@ -51,7 +68,7 @@ async def _lifespan(app):
         checkpointer = AsyncPostgresSaver(pool)
         await checkpointer.setup()
         app.state.agent = create_agent(
-            ChatOpenAI(model="scripted", base_url=f"{STAGE_URL}/v1", api_key="unused", stream_usage=True),
+            _model(os.environ["WIRE"]),
             [read, write],
             system_prompt=SYSTEM_PROMPT,
             middleware=[HumanInTheLoopMiddleware({"write": True}, interrupt_mode="batched")],
@@ -86,8 +103,8 @@ async def _advance(turn_id, given):
         given, config, stream_mode=["messages", "updates"], durability="sync"
     ):
         if mode == "messages":
-            if isinstance(item[0], AIMessageChunk) and item[0].content:
-                yield event("ai_message_delta", content=item[0].content)
+            if isinstance(item[0], AIMessageChunk) and (text := item[0].text):
+                yield event("ai_message_delta", content=str(text))
         elif "model" in item:
             last = item["model"]["messages"][-1]
             for call in last.tool_calls:
@@ -102,7 +119,7 @@ async def _advance(turn_id, given):
         pending = [{"tool_call_id": call["id"]} for call in last.tool_calls]
         yield event("approval_required", turn_id=turn_id, pending_approvals=pending)
     else:
-        yield event("ai_answer_end", analysis=last.content)
+        yield event("ai_answer_end", analysis=str(last.text))
 
 
 if __name__ == "__main__":

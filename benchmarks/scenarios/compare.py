@@ -1,4 +1,7 @@
-"""The workload on every system, in interleaved rounds, so that a change in the machine's speed touches all alike."""
+"""The workload on every system, for each wire format.
+
+The rounds are interleaved, so that a change in the machine's speed touches all systems alike.
+"""
 
 import time
 from collections import defaultdict
@@ -6,7 +9,7 @@ from statistics import median
 
 from benchmarks import report
 from benchmarks.meters import resident_megabytes
-from benchmarks.systems import TITLES
+from benchmarks.systems import TITLES, Bench
 from benchmarks.workload import run_turns
 
 # Work that a system does just after a turn's last event belongs to that turn.
@@ -17,8 +20,15 @@ _READY = "Ready after (s)"
 _MEMORY = "Memory (MB)"
 
 
-def run(bench, options):
-    systems = [bench.start(name) for name in options.systems]
+def run(_, options):
+    for wire in options.wires:
+        # The relay speaks only the chat format.
+        if names := [name for name in options.systems if name != "relay" or wire == "chat"]:
+            with Bench() as bench:
+                _report(wire, _sample(bench, [bench.start(name, wire) for name in names], options), options)
+
+
+def _sample(bench, systems, options):
     samples = {system.name: defaultdict(list) for system in systems}
     for system in systems:
         run_turns(bench, system, options.warm_up, options.clients)
@@ -28,7 +38,7 @@ def run(bench, options):
             for system in systems[shift:] + systems[:shift]:
                 for name, value in measure(bench, system, options):
                     samples[system.name][name].append(float(value))
-    _report(samples, options)
+    return samples
 
 
 def _stored(system):
@@ -68,18 +78,18 @@ def _from_cold(bench, system, options):
     yield "and first turn done (s)", ready_after + trip.ended_at - trip.asked_at
 
 
-def _report(samples, options):
+def _report(wire, samples, options):
     medians = {name: {measure: median(values) for measure, values in taken.items()} for name, taken in samples.items()}
-    measures = list(medians[options.systems[0]])
+    measures = list(next(iter(medians.values())))
     rows = [[measure, *(taken[measure] for taken in medians.values())] for measure in measures]
     rows.insert(1, ["least and most", *(f"{min(s[_CPU]):.1f}-{max(s[_CPU]):.1f}" for s in samples.values())])
     size = f"medians of {options.rounds} rounds of {options.turns} turns from {options.clients} clients"
-    report.print_table(f"The workload: {size}", ["Measure", *map(TITLES.get, medians)], rows)
+    report.print_table(f"The workload on {wire}: {size}", ["Measure", *map(TITLES.get, medians)], rows)
     headline = (_CPU, _ROUND_TRIP, _READY, _MEMORY)
     pairs = [(a, b) for a in ("direct", "litellm") for b in ("langgraph", "relay") if a in medians and b in medians]
     if pairs:
         ratios = [[m.partition(" (")[0], *(medians[a][m] / medians[b][m] for a, b in pairs)] for m in headline]
-        report.print_table("Ratios", ["Measure", *(f"{a} / {b}" for a, b in pairs)], ratios)
-    if options.plot:
+        report.print_table(f"Ratios on {wire}", ["Measure", *(f"{a} / {b}" for a, b in pairs)], ratios)
+    if options.plot and wire == options.wires[0]:
         panels = {measure: {TITLES[name]: taken[measure] for name, taken in medians.items()} for measure in headline}
         report.plot(panels, f"Lower is better; {size}. CPU includes Postgres.\n{options.machine}", options.plot)

@@ -17,7 +17,7 @@ _AREAS = {
     "Cleaning and redaction": r"redaction.py|credential_shapes|hygiene.py",
     "Logs and metrics": r"observing.py|telemetry/(logs|metrics)|logging/|prometheus_client",
     "Encoding and parsing rows": r"take_change|store/encoding|_join_deltas|parse \(app/store|from_rows",
-    "Model calls, tool calls and their HTTP client": r"direct.py|assembler.py|toolsets/|aiohttp/|aiohappy",
+    "Model calls, tool calls and their HTTP client": r"llm/(transports|stream)/|toolsets/|aiohttp/|aiohappy",
     "FastAPI, uvicorn and sse-starlette": r"sse_starlette|anyio/|fastapi/|starlette/|uvicorn/protocols",
     "PgQueuer": r"pgqueuer/[^;]*$",
     "The loop and admission": r"app/(turns|store|tools|llm)",
@@ -26,7 +26,7 @@ _AREAS = {
 
 
 def run(bench, options):
-    system = bench.start("direct" if "direct" in options.systems else "litellm")
+    system = bench.start("direct" if "direct" in options.systems else "litellm", options.wires[0])
     run_turns(bench, system, options.warm_up, options.clients)
     turns, before = options.rounds * options.turns, system.cpu()
     command = [Path(sys.executable).with_name("py-spy"), "record", "--pid", str(system.process.pid), "--rate=400"]
