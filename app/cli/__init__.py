@@ -1,0 +1,1 @@
+"""The `inquest` command, with one module for each subcommand."""

@@ -1,3 +1,5 @@
+"""Lets `python -m app.cli` stand for `inquest`."""
+
 import sys
 
 from app.cli.main import main

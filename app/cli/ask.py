@@ -121,7 +121,7 @@ async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
 
 
 async def _leave(terminal: Terminal, turn: Turn, *, cancel: bool, as_json: bool) -> None:
-    """After Ctrl-C. A turn that was only being followed belongs to someone else, and goes on."""
+    """After Ctrl-C, cancels the turn. One that was only being followed belongs to someone else, and goes on."""
     note = f"The turn goes on: {terminal.inquest.link(turn.id)}"
     if cancel:
         with suppress(InquestError, TimeoutError):

@@ -63,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 class _Report:
+    """Prints each finding with its secrets hidden, and remembers whether any was a failure."""
+
     def __init__(self, redactor: Redactor) -> None:
         self.failed = False
         self._redactor = redactor
@@ -76,6 +78,8 @@ class _Report:
 
 
 class _Unheard:
+    """Discards the streamed text of a trial model call."""
+
     def delta(self, kind: str, text: str) -> None:
         return None
 

@@ -1,4 +1,4 @@
-"""`inquest demo`."""
+"""`inquest demo`: investigates a broken sample shop, with no config or API key."""
 
 import argparse
 import signal

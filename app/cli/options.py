@@ -1,3 +1,5 @@
+"""The options that several subcommands share."""
+
 import argparse
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`inquest serve`."""
+"""`inquest serve`: runs the service, in one process or in several."""
 
 import argparse
 import asyncio

@@ -1,3 +1,5 @@
+"""The exceptions that the client raises."""
+
 from app.client.json_types import Json
 
 

@@ -1,3 +1,5 @@
+"""The client itself, with a method for each thing that the API can do."""
+
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence

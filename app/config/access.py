@@ -1,3 +1,5 @@
+"""The keys `auth` and `cors`: who may call the service, and from which pages."""
+
 import os
 from typing import Annotated, Self
 

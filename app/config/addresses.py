@@ -26,7 +26,7 @@ def web_url(text: str) -> URL:
 
 
 def private_url(text: str) -> str:
-    """Nobody on the way can change what such a URL answers."""
+    """Accepts only a URL whose answer nobody on the way can change: HTTPS, or loopback."""
     url = web_url(text)
     if url.scheme != "https" and not is_loopback(url.host or ""):
         raise ValueError("must be an https:// URL, unless its host is loopback")

@@ -1,4 +1,4 @@
-"""`{{ env.NAME }}` in the values of a config file."""
+"""Fills in `{{ env.NAME }}` in the values of a config file."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class EnvUse:
     place: Place
     name: str
     value: str
-    # What stands before it.
+    # The text before the value, which may show that it is a secret.
     lead_in: str
 
 
@@ -57,7 +57,7 @@ class Substitution:
 
 
 def _flag(item: object) -> str:
-    """In a list of arguments, `--token` leads in the item after it."""
+    """The flag that a list item is the value of, as `--token` is for the item after it."""
     return f"{item} " if isinstance(item, str) and item.startswith("-") else ""
 
 

@@ -1,4 +1,4 @@
-"""Words what is wrong with a config file, without quoting its values."""
+"""Describes what is wrong with a config file, without quoting its values."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,8 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that is wrong, and where."""
+
     place: Place
     cause: str
 

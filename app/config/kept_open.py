@@ -10,6 +10,8 @@ Resource = TypeVar("Resource")
 
 @dataclass(eq=False)
 class _Kept:
+    """An open resource, with the settings that it was opened for and the count of its users."""
+
     settings: object
     resource: Any
     closer: AsyncExitStack

@@ -1,4 +1,4 @@
-"""From a file to a Config, or to an error that names the file, the key and the cause."""
+"""Loads a config file, or raises an error that names the file, the key and the cause."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -85,7 +85,7 @@ def _validate(kind: type[_File], data: Json, path: Path | None, uses: list[EnvUs
     ]
     for place, name in substitution.unset:
         if _is_switched_off(filled, place):
-            # What is off may need variables that this machine does not have.
+            # A disabled toolset or server may name variables that this machine does not have.
             filled[place[0]].pop(place[1], None)
         elif not _is_prerequisite(filled, place, name):
             faults.append(unset_variable(place, name))
@@ -126,7 +126,7 @@ def _was_dropped(data: Json, place: Place) -> bool:
 
 
 def _is_prerequisite(data: Json, place: Place, name: str) -> bool:
-    """If so, the variable's absence disables one toolset rather than the service."""
+    """Whether a toolset names the variable as a prerequisite, so that its absence disables only that toolset."""
     listed = _entry(data, place).get("prerequisites")
     named = [item.get("env") for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
     return any(isinstance(names, list) and name in names for names in named)

@@ -84,7 +84,7 @@ class ModelConfig(Section):
     fallbacks: tuple[str, ...] = ()
     max_retries: int = Field(5, ge=0, le=100)
     stall_timeout_seconds: Seconds = 300
-    # None decides each of these three by what is known of the model.
+    # If one of these three is None, what is known of the model decides it.
     strict_tools: bool | None = None
     structured_output: bool | None = None
     cache_markers: bool | None = None

@@ -1,3 +1,5 @@
+"""The whole config file, as one model."""
+
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
@@ -15,6 +17,8 @@ from app.config.webhooks import Webhooks
 
 
 class Config(Includable):
+    """Every section of the config file, validated."""
+
     models: Annotated[dict[str, ModelConfig], AfterValidator(check_fallbacks)] = Field(min_length=1)
     include: tuple[Include, ...] = ()
     hooks: tuple[HookConfig, ...] = ()

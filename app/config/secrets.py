@@ -70,13 +70,13 @@ def _url_credentials(text: str) -> Iterator[str]:
 
 def _url_passwords(text: str) -> Iterator[str]:
     for password in _URL_PASSWORD.findall(text):
-        # That of `postgres://shop:shop@db` is no secret, and hiding the word would garble every result.
+        # The password of `postgres://shop:shop@db` is no secret, and hiding that word would garble every result.
         if text.count(password) == 1 and not _TEMPLATED.search(password):
             yield from (password, unquote(password))
 
 
 def _written_secrets(value: object, place: tuple[str, ...] = ()) -> Iterator[str]:
-    """Those that their type or their key shows to be secret, wherever they came from."""
+    """The values that their type or their key shows to be secret, wherever they came from."""
     if isinstance(value, SecretStr):
         yield value.get_secret_value()
     elif isinstance(value, str):

@@ -1,3 +1,5 @@
+"""The keys `limits`, `worker`, `retention` and `database`."""
+
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from app.config.base import Section

@@ -1,3 +1,5 @@
+"""The key `telemetry`."""
+
 from typing import Literal
 
 from app.config.base import Section

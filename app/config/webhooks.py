@@ -1,3 +1,5 @@
+"""The key `webhooks`."""
+
 import base64
 from typing import Annotated, Literal, Self, get_args
 

@@ -1,3 +1,5 @@
+"""Finds free ports on loopback, and runs small servers there."""
+
 import asyncio
 import random
 import socket

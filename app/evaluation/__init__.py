@@ -1,0 +1,1 @@
+"""`inquest eval`: stages incidents on scratch systems, and scores a model's work on them."""

@@ -30,7 +30,7 @@ def shell_config(folder: Path, commands: Path, pids: Sequence[int] = ()) -> Json
 
 
 class ConfinedShell:
-    """The real shell toolset, less all that it would ask about and all that looks beyond files."""
+    """The real shell toolset, limited to commands that only read the incident's files."""
 
     def __init__(self, shell: Toolset) -> None:
         self._shell = shell

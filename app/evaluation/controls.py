@@ -13,7 +13,7 @@ _TYPES = {str: "string", int: "integer"}
 
 
 class Refused(Exception):
-    """The message is the tool's result."""
+    """A control declines to act. The message is the tool's result."""
 
 
 def require_one_of(given: object, known: Collection[object], what: str) -> None:

@@ -24,6 +24,8 @@ class Scene:
 
 @dataclass(frozen=True)
 class Incident:
+    """A staged fault: the report that the model gets, how to stage it, and how its cause is recognised."""
+
     name: str
     title: str
     description: str

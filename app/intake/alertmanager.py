@@ -42,7 +42,7 @@ class Alert(BaseModel):
 
     @cached_property
     def episode(self) -> str:
-        """Names one spell of firing, whichever peer reports it and in whichever time zone."""
+        """Identifies one spell of firing, whichever Alertmanager reports it and in whichever time zone."""
         return f"alert:{self.identity}:{(self.starts_at - _EPOCH) // timedelta(microseconds=1)}"
 
     def issue(self) -> Issue:

@@ -24,7 +24,7 @@ _STARTED_AT_ONCE = 20
 
 
 class AlertStorm(Unavailable):
-    """A 503, because Alertmanager retries after a 5xx but not after a 429."""
+    """Some alerts found no room to wait. It is a 503, because Alertmanager retries after a 5xx but not a 429."""
 
     code = "alert_storm"
     headers: ClassVar[dict[str, str]] = {"Retry-After": "30"}

@@ -26,6 +26,8 @@ _FETCH = Tool(
 
 
 class Runbooks:
+    """A toolset of one read, which gives the model a runbook by its name."""
+
     name = _FETCH.toolset
     unavailable = None
 

@@ -26,6 +26,8 @@ _BLOCKS = MarkdownIt("commonmark").disable("inline")
 
 @dataclass(frozen=True)
 class Runbook:
+    """One Markdown page that the model can fetch."""
+
     name: str
     description: str
     text: str

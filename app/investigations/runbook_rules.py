@@ -15,6 +15,8 @@ _PATTERN_SECONDS = 0.25
 
 
 class Facts(NamedTuple):
+    """What a rule's `match` is tried on."""
+
     id: str
     name: str
     source: str

@@ -25,6 +25,8 @@ _BOLD, _PLAIN, _LISTED = 7, 8, 9
 
 
 class _Opening(NamedTuple):
+    """A line that may open a section."""
+
     line: int
     next_line: int
     rank: int
@@ -34,6 +36,8 @@ class _Opening(NamedTuple):
 
 
 class _Titles:
+    """Recognises the titles that were asked for, however they are decorated."""
+
     def __init__(self, titles: Sequence[str]) -> None:
         self._exact = {title.strip().casefold(): title for title in titles}
         self._loose = {letters: title for title in reversed(titles) if (letters := _letters(title))}

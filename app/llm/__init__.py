@@ -1,0 +1,1 @@
+"""Calls models: the transports, the assembly of a streamed reply, and the context window."""

@@ -1,0 +1,1 @@
+"""Tells other systems about turns, by webhook and Slack message."""

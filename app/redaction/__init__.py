@@ -1,0 +1,1 @@
+"""Makes text fit to store and show: cleaned, capped, and without secrets."""

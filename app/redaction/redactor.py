@@ -17,6 +17,8 @@ _WRAPPED_BLOCK = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{60,}+\n[ \t]*+)
 
 
 class Redactor:
+    """Hides one config's secrets in any text, and also anything shaped like a credential in a tool's result."""
+
     def __init__(self, secrets: Iterable[str]) -> None:
         self._forms: list[Form] = [form for secret in sorted(secrets) for form in forms_of(secret)]
         self._all_forms = " ".join(form.text for form in self._forms)
@@ -51,7 +53,7 @@ class Redactor:
         # An escape sequence could swallow a secret's first character, and leave the rest unrecognised.
         pieces = self.hide(text).split(REDACTED)
         cleaned, bare = (REDACTED.join(map(tidy, pieces)) for tidy in (clean, drop_controls))
-        # So could a stray ESC inside one; and a carriage return would become a newline that keeps its parts apart.
+        # A stray ESC or carriage return inside a secret would keep it from being recognised once the text is cleaned.
         return bare if len(self._secrets_in(bare)) > len(self._secrets_in(cleaned)) else cleaned
 
     def _secrets_in(self, text: str) -> list[Span]:

@@ -49,6 +49,8 @@ CONFIG_RELOADS = _counter("config_reloads", "Times that a process loaded its con
 
 
 class _Backlog(Collector):
+    """Reports the unfinished turns of all replicas, as the database counted them for this scrape."""
+
     def __init__(self, open_turns: Mapping[str, int] | None) -> None:
         self._open_turns = open_turns
 

@@ -7,6 +7,8 @@ _HEADER = re.compile(r"(?!ff)[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]
 
 
 class TraceParent(NamedTuple):
+    """The trace, and the span within it, that a turn's spans hang under."""
+
     trace_id: int
     # Zero, which no caller may send, for a trace that starts here.
     span_id: int

@@ -32,6 +32,8 @@ class _ChosenIds(RandomIdGenerator):
 
 
 class Tracer:
+    """Records finished spans, and exports them over OTLP."""
+
     def __init__(self, exporters: Collection[str], *, capture_content: bool) -> None:
         self.capture_content = capture_content
         self._ids = _ChosenIds()

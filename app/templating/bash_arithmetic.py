@@ -19,6 +19,8 @@ _MAY_EVALUATE = re.compile(rf"\(\(|\$\[|\$\{{!|\bprintf\s+[\"']?(\$|-v|{SLOT_WOR
 
 
 class Evaluation:
+    """Knows the places in one script at which bash evaluates a value as arithmetic or as a variable's name."""
+
     def __init__(self, root: Node) -> None:
         nodes = list(walk(root))
         associative = _declared_with(nodes, "A")

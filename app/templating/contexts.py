@@ -31,6 +31,8 @@ _AFTER_DOLLAR = re.compile(rb"(?<![\\$])(\\\\|\$\$)*\$(\{[#!]?)?\Z")
 
 @dataclass(frozen=True)
 class Context:
+    """How bash reads one slot, and so how a reference to its value must be written."""
+
     quoting: Quoting
     # Bash would evaluate the value, so only an integer is data here.
     integer: bool = False
@@ -39,6 +41,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Reading:
+    """What parsing a script found out about it and its slots."""
+
     contexts: tuple[Context, ...]
     # The skeleton with its verbatim here-documents rewritten to expand references, and nothing else.
     runnable: str

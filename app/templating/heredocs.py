@@ -21,6 +21,8 @@ _OPERATOR = re.compile(rb"(?<!<)<<(?!<)")
 
 @dataclass(frozen=True)
 class Heredoc:
+    """One here-document, and where it lies in the script."""
+
     # The delimiter as it is written after `<<`.
     opening: range
     delimiter: str

@@ -27,12 +27,16 @@ _SUBSTITUTION = re.compile(r"\$[({]|`")
 
 @dataclass(frozen=True)
 class Interpreter:
+    """The program that runs a script, as its `#!` line says."""
+
     argv: tuple[str, ...]
     is_shell: bool
 
 
 @dataclass(frozen=True)
 class Script:
+    """A script that is ready to run, and the variables that carry its values."""
+
     text: str
     env: dict[str, str]
 

@@ -26,6 +26,8 @@ class UnusableValue(Exception):
 
 @dataclass(frozen=True)
 class Value:
+    """What goes into one slot."""
+
     # None for an argument that was left out.
     text: str | None
     # The variables that it was made of; none if it is the operator's own, from `env` or `config`.
@@ -41,6 +43,8 @@ class Value:
 
 @dataclass(frozen=True)
 class Rendered:
+    """A template's own text with its slots marked, and the value of each slot."""
+
     skeleton: str
     values: Sequence[Value]
 
@@ -70,7 +74,7 @@ def _listed(value: object) -> list[object]:
 
 
 class Template:
-    """Get one from `compile_template`."""
+    """A compiled template. Get one from `compile_template`."""
 
     def __init__(self, source: str, for_url: bool) -> None:
         syntax.refuse_marks(source)

@@ -1,0 +1,1 @@
+"""Everything that does a tool's work: declared, built-in and MCP toolsets, and what they share."""

@@ -1,3 +1,5 @@
+"""Shows a turn on a terminal, and asks the person there to decide its calls."""
+
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, nullcontext

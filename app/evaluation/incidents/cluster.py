@@ -28,6 +28,8 @@ def _owned_by(owner: Json) -> list[Json]:
 
 
 class _Namespace:
+    """One incident's namespace, with the Deployments that are staged in it."""
+
     def __init__(self, lab: Lab, name: str) -> None:
         self._cluster, self._name = lab.cluster, name
         self._core, self._apps = f"/api/v1/namespaces/{name}", f"/apis/apps/v1/namespaces/{name}"

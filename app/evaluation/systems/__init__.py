@@ -1,0 +1,1 @@
+"""Starts the real servers in which incidents are staged."""

@@ -22,6 +22,8 @@ _GROUPS = {"admin": "system:masters", "nobody": "guests"}
 
 @dataclass(frozen=True)
 class Cluster:
+    """A running API server, with the kubeconfigs and the client that reach it."""
+
     url: str
     # For `admin`, and for `nobody`, whom RBAC allows nothing.
     kubeconfigs: dict[str, Path]

@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Lab:
+    """Hands incidents their scratch servers, and stops them all at the end."""
+
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
         self._running: dict[object, Any] = {}

@@ -23,6 +23,8 @@ MIGRATED = "migrated"
 
 @dataclass(frozen=True)
 class Session:
+    """One open connection, which can hold a lock or wait for one."""
+
     portal: BlockingPortal
     connection: "asyncpg.Connection[asyncpg.Record]"
 
@@ -39,6 +41,8 @@ class Session:
 
 @dataclass(frozen=True)
 class Postgres:
+    """A running cluster, in which each incident or test makes a database of its own."""
+
     portal: BlockingPortal
     admin_url: str
 

@@ -17,6 +17,8 @@ _INTERVAL = "250ms"
 
 @dataclass(frozen=True)
 class Prometheus:
+    """A running Prometheus that can be queried."""
+
     url: str
     client: httpx.Client
 

@@ -1,0 +1,1 @@
+"""Assembles a provider's deltas into text, reasoning and tool calls."""

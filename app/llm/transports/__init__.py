@@ -1,0 +1,1 @@
+"""Sends a request to a provider, directly or through LiteLLM."""

@@ -32,6 +32,8 @@ class Unreachable(Exception):
 
 @dataclass(eq=False)
 class Session:
+    """One open session with the server, and the calls that are using it."""
+
     client: Client
     calls: int = 0
     # Set to have the link look at this session again.

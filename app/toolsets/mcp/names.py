@@ -15,6 +15,8 @@ _NAME_CHARS = 64
 
 @dataclass(frozen=True)
 class Naming:
+    """Gives one server's tools the names under which the model sees them."""
+
     server: str
     always_prefixed: bool
     # The names of the tools that are not from MCP.

@@ -1,4 +1,4 @@
-"""Opens one session with an MCP server, and words why one ended."""
+"""Opens one session with an MCP server, and describes why one ended."""
 
 import logging
 import ssl
@@ -26,6 +26,8 @@ _REASON_CHARS = 300
 
 
 class Transport:
+    """Connects to a server over stdio or HTTP, and keeps what would explain a failure."""
+
     def __init__(
         self, name: str, config: McpServerConfig, tls: ssl.SSLContext | Literal[True], redactor: Redactor
     ) -> None:

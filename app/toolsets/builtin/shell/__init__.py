@@ -25,6 +25,8 @@ follow or watch."""
 
 
 class Shell:
+    """The toolset of the one tool `shell`."""
+
     name = "shell"
 
     def __init__(self, config: ShellConfig) -> None:

@@ -20,6 +20,8 @@ _TIMEOUT = Flags("-ks= --foreground --preserve-status --kill-after= --signal=", 
 
 @dataclass(frozen=True)
 class Read:
+    """The verdict on a command that only reads, with the script to run in its place."""
+
     # The checked words, quoted anew, with wildcards expanded: bash has nothing left to interpret differently.
     script: str
     directory: Path
@@ -27,6 +29,8 @@ class Read:
 
 @dataclass(frozen=True)
 class Write:
+    """The verdict on any other command, with the reason that the approver is given."""
+
     reason: str
 
 

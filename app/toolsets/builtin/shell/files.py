@@ -21,6 +21,8 @@ _OWN_PROCESS = re.compile(r"(\A|/)(self|thread-self|dev/+fd)/")
 
 @dataclass(frozen=True)
 class Files:
+    """A command's working directory, and the paths that it may read unasked."""
+
     directory: Path
     # With symlinks resolved.
     readable: tuple[Path, ...]

@@ -12,6 +12,8 @@ _ENTRY = re.compile(r"(--[a-z0-9-]+|-[A-Za-z0-9]+|-#)(==|=|\?|)")
 
 @dataclass
 class Arguments:
+    """A program's arguments, split into flags and operands."""
+
     flags: dict[str, list[str]] = field(default_factory=dict)
     operands: list[str] = field(default_factory=list)
 

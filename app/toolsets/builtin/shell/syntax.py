@@ -44,6 +44,8 @@ _HARMLESS_REDIRECT = re.compile(r"[12]?>>?/dev/null|&>/dev/null|[12]?>&[12]")
 
 @dataclass
 class Command:
+    """One simple command of a command line."""
+
     words: list[Word] = field(default_factory=list)
     # Each discards or merges output, such as `2>&1`.
     redirects: list[str] = field(default_factory=list)

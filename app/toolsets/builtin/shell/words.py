@@ -23,6 +23,8 @@ _WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a command, with its quotes and escapes resolved."""
+
     text: str
     # For the `glob` module, if the word has an unquoted wildcard.
     pattern: str | None = None
