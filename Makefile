@@ -5,13 +5,16 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-compile --no-deps
 EXPORT := $(BIN)/uv export --quiet --no-header --no-annotate --no-emit-project
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+# The engine and what it stands on. These need no program besides Python.
+CORE_TESTS := $(addprefix tests/,turns tools config redaction evidence investigations llm/stream llm/context docs)
 
-.PHONY: help demo serve test lint chaos bench wheel lock
+.PHONY: help demo serve test test-quick lint chaos bench wheel lock
 # Two pips must not write to one environment.
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile
 
 demo: .venv/project.installed ## Investigate a broken sample shop (YES=1 approves the fix, WEB=1 opens the console)
 	@$(BIN)/inquest demo $(if $(filter 1 y yes true,$(YES)),--yes) $(if $(filter 1 y yes true,$(WEB)),--web) $(ARGS)
@@ -20,7 +23,10 @@ serve: .venv/project.installed ## Run the service (ARGS="--config inquest.yaml")
 	@exec $(BIN)/inquest serve $(ARGS)
 
 test: .venv/project.installed .venv/dev.installed ## Run the tests on the embedded Postgres (ARGS go to pytest)
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-quick: .venv/project.installed .venv/dev.installed ## Run the core's tests, in about a minute
+	$(PYTEST) -m 'not own_server' $(CORE_TESTS) $(ARGS)
 
 lint: .venv/project.installed .venv/dev.installed ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import os
+from collections import Counter, defaultdict
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,9 @@ settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+# Each use of these starts a server, which takes seconds.
+_OWN_SERVER_FIXTURES = {"launch", "tcp_postgres"}
 
 _open_launchers = []
 
@@ -88,3 +92,22 @@ def pytest_runtest_makereport():
         for service in (service for launcher in _open_launchers for service in launcher.services):
             report.sections.append((f"log of {service.url}", service.log[-4000:]))
     return report
+
+
+def pytest_itemcollected(item):
+    if not _OWN_SERVER_FIXTURES.isdisjoint(item.fixturenames):
+        item.add_marker("own_server")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Lists the skipped tests under each reason, which says what to install."""
+    files_by_reason = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", ()):
+        _, _, reason = report.longrepr
+        files_by_reason[reason.removeprefix("Skipped: ")][report.nodeid.partition("::")[0]] += 1
+    if files_by_reason:
+        terminalreporter.section("skipped tests", yellow=True)
+    for reason, files in sorted(files_by_reason.items()):
+        terminalreporter.line(reason)
+        for file, count in sorted(files.items()):
+            terminalreporter.line(f"  {count:>4} in {file}")

@@ -3,6 +3,7 @@
 The generated commands are built from pieces that name nothing outside that folder.
 """
 
+import functools
 import os
 import shlex
 import subprocess
@@ -15,6 +16,20 @@ from tests.support.shell import READS, WRITES
 
 # These would reach a server, or take long.
 _NOT_RUN = ("kubectl", "helm", "docker", "crictl", "journalctl", "systemctl", "service", "lsof", "dmesg", "du -sh /var")
+
+_reads_run = set()
+
+
+def finds_reads(test):
+    """Fails a property of reads if no generated command was one, as it would then hold without having been tried."""
+
+    @functools.wraps(test)
+    def counted(*arguments, **fixtures):
+        _reads_run.clear()
+        test(*arguments, **fixtures)
+        assert _reads_run, "no generated command was classified as a read"
+
+    return counted
 
 
 def snapshot(folder):
@@ -33,6 +48,7 @@ def run_if_read(command, scratch):
     verdict = classify(command, scratch)
     if isinstance(verdict, Write):
         return None
+    _reads_run.add(command)
     before = snapshot(scratch.directory)
     ran = bash(verdict.script, verdict.directory)
     assert snapshot(scratch.directory) == before, command
@@ -58,6 +74,7 @@ _SYNTAX = [
 ]
 
 
+@finds_reads
 @settings(max_examples=400)
 @given(joined(_SYNTAX))
 def test_a_read_means_to_bash_what_it_meant_to_the_classifier(scratch, rest):
@@ -72,6 +89,7 @@ _ARGUMENTS = "-o -n -r -R -e -f -i -c -t -k -d -s -w -F -v -m -no -- - 1 p . mad
 _ARGUMENTS += " logs/outside logs/*.log flags/* -name -delete -fprint --output=made --color <private 2>&1"
 
 
+@finds_reads
 @settings(max_examples=500)
 @given(st.sampled_from(_PROGRAMS.split()), joined(_ARGUMENTS.split(), " ", 4))
 def test_no_mix_of_flags_and_operands_makes_a_read_write_or_reveal(scratch, program, arguments):
@@ -83,18 +101,21 @@ _SED = [*"sp/[]^\\;{}1g|\n", "s/a/", "s/[/]/", "/a/", "s|a|b|", "[:alpha:]", "w 
 _AWK = [*';,()/"\\\n#', "print ", "printf ", "1", "$1", "length", '"a"', '";"', "/;/", ' > "made"', "} {", " "]
 
 
+@finds_reads
 @settings(max_examples=400)
 @given(joined(_SED, most=5))
 def test_a_sed_script_that_is_a_read_opens_no_file(scratch, script):
     run_if_read(f"sed {shlex.quote(script)}", scratch)
 
 
+@finds_reads
 @settings(max_examples=200)
 @given(joined(_AWK, most=5))
 def test_an_awk_program_that_is_a_read_opens_no_file(scratch, statements):
     run_if_read("awk " + shlex.quote(f'{{print {statements} > "made"}}'), scratch)
 
 
+@finds_reads
 @settings(max_examples=120)
 @given(joined([*' .,:|"[]{}$', "env", "ENV", "1", "a", "\\(", ")", "#\n"], most=5))
 def test_a_jq_filter_that_is_a_read_shows_no_environment(scratch, program):
@@ -105,6 +126,7 @@ def test_a_jq_filter_that_is_a_read_shows_no_environment(scratch, program):
 _PS = "-e -f -F -l -j -H -L -T -x -a -u -C -o pid,cmd axe ax u e --forest --sort=pid -ef -eo"
 
 
+@finds_reads
 @settings(max_examples=80)
 @given(joined(_PS.split(), " ", 4))
 def test_a_ps_that_is_a_read_shows_no_environment(scratch, arguments):
@@ -113,6 +135,8 @@ def test_a_ps_that_is_a_read_shows_no_environment(scratch, arguments):
 
 @given(st.sampled_from(READS), st.sampled_from(WRITES), st.sampled_from([" && ", " || ", "; ", " | ", "\n"]))
 def test_a_write_stays_one_after_any_read(scratch, read, write, joiner):
+    read = read.replace("LOGS", str(scratch.readable[0]))
+    assert isinstance(classify(read, scratch), Read)
     if "#" not in read and not read.startswith("cd "):
         assert isinstance(classify(read + joiner + write, scratch), Write)
 
