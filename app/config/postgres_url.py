@@ -5,6 +5,9 @@ import ssl
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+# What Inquest's own sessions are called, unless their URL gives a name.
+APPLICATION_NAME = "inquest"
+
 _URL = re.compile(
     r"(?i:postgres|postgresql|postgresql\+asyncpg)://"
     r"(?:(?P<login>[^/?]*)@)?(?P<servers>[^/?]*)(?P<path>[^?]*)\??(?P<query>.*)",
@@ -42,7 +45,7 @@ class PostgresUrl:
     server: str
 
 
-def read_postgres_url(text: str) -> PostgresUrl:
+def read_postgres_url(text: str, application_name: str | None = None) -> PostgresUrl:
     """Raises ValueError, which quotes nothing of the text."""
     url = _URL.fullmatch(text.strip())
     if not url:
@@ -52,6 +55,8 @@ def read_postgres_url(text: str) -> PostgresUrl:
     if len(listed) <= servers.count(",") or _has_stray_at(url):
         raise ValueError("not a valid URL; percent-encode special characters in the password, such as / as %2F")
     options = _for_asyncpg(dict(parse_qsl(url["query"])))
+    if application_name:
+        options.setdefault("application_name", application_name)
 
     # An option overrides the part of the URL that says the same. asyncpg would have it the other way round.
     if options.keys() & {"host", "port"} or servers.startswith(":"):

@@ -40,7 +40,7 @@ def _text_of(block: mcp_types.ContentBlock) -> str:
 
 
 def was_not_received(error: Exception) -> bool:
-    never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+    never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
     return isinstance(error, SessionNotFoundError) or (isinstance(error, ConnectionClosedError) and never_connected)
 
 

@@ -1,9 +1,12 @@
 import asyncio
+import csv
+import io
 
 import asyncpg
 import pytest
 
 from app.demo.loopback import free_port
+from app.store.address import asyncpg_dsn
 from app.tools.tool import InvalidArguments
 from tests.support.builtin import builtin, example
 from tests.support.postgres import sql
@@ -162,6 +165,35 @@ async def test_the_views_show_who_blocks_whom(tools, url, session):
         await waiting
     assert "AccessShareLock,orders" in locks and f",{session.get_server_pid()}," in locks and "LOCK orders" in locks
     assert "idle in transaction" in activity and f"{{{session.get_server_pid()}}}" in activity
+
+
+async def test_a_queue_is_one_row_behind_its_head_and_sizes_does_not_join_it(tools, url, session):
+    own = await asyncpg.connect(asyncpg_dsn(url))
+    waiters = [await asyncpg.connect(url) for _ in range(12)]
+    await session.execute("BEGIN; LOCK orders")
+    waiting = asyncio.gather(*(one.execute(f"DELETE FROM orders WHERE id = -{n}") for n, one in enumerate(waiters)))
+    try:
+        blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+        await asyncio.to_thread(eventually, lambda: len(sql(url, blocked)) == len(waiters))
+        activity, sizes = await tools.text("activity"), await tools.text("sizes")
+    finally:
+        await session.execute("ROLLBACK")
+        await waiting
+        await asyncio.gather(*(connection.close() for connection in (own, *waiters)))
+    rows, pid = list(csv.DictReader(io.StringIO(activity))), str(session.get_server_pid())
+    (queue,) = (row for row in rows if row["blocked_by"] == f"{{{pid}}}")
+    assert (rows[0]["pid"], rows[0]["blocks"], queue["sessions"]) == (pid, "12", "12") and queue["pid"].endswith(" ...")
+    assert "inquest" not in {row["application_name"] for row in rows}
+    assert sizes.splitlines()[1].startswith("orders,locked; ")
+
+
+async def test_the_schema(tools, url):
+    sql(url, """CREATE TABLE "it's" (id int PRIMARY KEY, "Up" int NOT NULL DEFAULT 1 REFERENCES "it's")""")
+    assert "orders,table,id note" in await tools.text("schema")
+    described = await tools.text("schema", table='"it\'s"')
+    assert "integer NOT NULL DEFAULT 1" in described and "USING btree (id); scans: 0" in described
+    assert "FOREIGN KEY" in described and "does not exist" in await tools.failure("schema", table="nowhere")
+    sql(url, 'DROP TABLE "it\'s"')
 
 
 async def test_errors_are_told_without_the_password(tools):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import asyncpg
 
 from app.config.builtin import PostgresConfig
+from app.config.postgres_url import APPLICATION_NAME
 from app.tools.tool import Outcome
 from app.toolsets.builtin.postgres.functions import function_with_effects
 from app.toolsets.builtin.postgres.server import ERRORS, Connection, Server, explain, settings
@@ -21,18 +22,18 @@ class Reader:
 
     def __init__(self, config: PostgresConfig) -> None:
         self._config = config
-        self._server = Server(config.url)
+        self._server = Server(config.url, APPLICATION_NAME)
         self.address = self._server.url.address
 
-    async def read(self, statement: Statement) -> Outcome:
+    async def read(self, statement: Statement, lock_seconds: float = 0) -> Outcome:
         try:
             async with self._server.connection() as connection:
-                return await self._read(connection, statement)
+                return await self._read(connection, statement, lock_seconds)
         except ERRORS as error:
             return Outcome("failure", explain(error))
 
-    async def _read(self, connection: Connection, statement: Statement) -> Outcome:
-        limits = settings("LOCAL", statement_seconds=self._config.statement_timeout_seconds)
+    async def _read(self, connection: Connection, statement: Statement, lock_seconds: float) -> Outcome:
+        limits = settings("LOCAL", statement_seconds=self._config.statement_timeout_seconds, lock_seconds=lock_seconds)
         await connection.execute(f"BEGIN READ ONLY; {limits}")
         if function := await function_with_effects(connection, statement.called, self._config.trusted_functions):
             reason = "is volatile, so it may have effects that a read-only transaction does not prevent"

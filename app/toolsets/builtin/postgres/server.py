@@ -12,7 +12,6 @@ from app.config.postgres_url import read_postgres_url
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
-APPLICATION_NAME = "inquest"
 # Whatever connecting or a statement can raise.
 ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, ValueError)
 
@@ -25,8 +24,9 @@ _CLOSE_SECONDS = 2
 class Server:
     """Gives each call a connection of its own, so that no setting or lock outlives it."""
 
-    def __init__(self, url: SecretStr | None) -> None:
+    def __init__(self, url: SecretStr | None, application_name: str) -> None:
         self.url = read_postgres_url(url.get_secret_value() if url else "")
+        self._application_name = application_name
         self._slots = asyncio.Semaphore(_MOST_CONNECTIONS)
 
     @asynccontextmanager
@@ -36,7 +36,7 @@ class Server:
                 self.url.dsn,
                 timeout=_CONNECT_SECONDS,
                 statement_cache_size=0,
-                server_settings={"application_name": APPLICATION_NAME},
+                server_settings={"application_name": self._application_name},
             )
             try:
                 yield connection

@@ -43,7 +43,7 @@ facts(kind, name, definition, numbers, other_oid, other_numbers, on_delete, on_u
     WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
   UNION ALL
     SELECT 'constraint', conname, pg_get_constraintdef(k.oid), conkey, confrelid, confkey, '', '', 0, ''
-    FROM pg_constraint AS k WHERE conrelid = $1 AND contype <> 'n'
+    FROM pg_constraint AS k WHERE conrelid = $1
       AND NOT EXISTS (SELECT FROM pg_constraint AS p WHERE p.oid = k.conparentid AND p.conrelid = $1)
   UNION ALL
     SELECT 'reference', conname, format('from %s: %s', conrelid::regclass, pg_get_constraintdef(k.oid)),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import asyncpg
 
 from app.config.builtin import PostgresConfig
+from app.config.postgres_url import APPLICATION_NAME
 from app.domain.json_types import Json
 from app.tools.tool import Outcome, Plan, PlanFailed
 from app.toolsets.builtin.postgres.server import ERRORS, Connection, Server, explain, settings
@@ -46,7 +47,7 @@ class WriteDatabase(Server):
     """The server of `write_url`."""
 
     def __init__(self, config: PostgresConfig) -> None:
-        super().__init__(config.write_url)
+        super().__init__(config.write_url, f"{APPLICATION_NAME} write")
         self.config = config
 
     @asynccontextmanager
