@@ -4,11 +4,11 @@ import asyncio
 import json
 from contextlib import suppress
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
 
+from app.config.proxies import proxy_for
 from app.domain.json_types import Json
 from app.llm.faults import Fault, fault_of_status, reason_in
 from app.llm.profile import Profile
@@ -52,7 +52,7 @@ class HttpTransport:
         wire, config = self._format(profile), profile.config
         self._url = wire.url()
         # Looked up once: aiohttp's `trust_env` would do it in a thread for every request.
-        self._proxy = None if proxy_bypass(self._url.host or "") else getproxies().get(self._url.scheme)
+        self._proxy = proxy_for(self._url)
         self._headers = {"content-type": "application/json", **wire.fixed_headers}
         if config.api_key:
             self._headers |= wire.key_headers(config.api_key.get_secret_value())

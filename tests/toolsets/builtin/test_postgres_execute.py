@@ -283,6 +283,8 @@ async def test_nobody_is_asked_about_a_statement_that_cannot_work(tools):
         ("CREATE INDEX i ON orders (typo)", "named typo"),
         ("CREATE INDEX IF NOT EXISTS by_status ON orders (note)", "already exists"),
         ("ALTER TABLE orders ADD note text", "already has"),
+        ("TRUNCATE customers, spare", "needed by the constraint orders_customer_fkey"),
+        ("DROP INDEX orders_pkey", "needed by the constraint orders_pkey"),
         ("CREATE TABLE nowhere.a ()", "does not exist"),
     ]:
         with pytest.raises(PlanFailed, match=cause):

@@ -15,12 +15,24 @@ async def check_ddl(connection: Connection, catalogue: Catalogue, change: Change
     for named, relation in zip(change.named, found, strict=True):
         if named.is_worked_on and not relation.is_owned and not await _has_privilege(connection, change, relation):
             raise PlanFailed(f"The role of `write_url` does not own {relation.name}.")
+        if change.drops or "truncate" in change.events:
+            await _check_unneeded(catalogue, relation, {other.oid for other in found})
     if change.needs or change.adds:
         parts = {fact.name for fact in await catalogue.facts(found[0].oid) if fact.kind != "reference"}
         if missing := change.needs - parts:
             raise PlanFailed(f"{found[0].name} has no column, constraint or trigger named {min(missing)}.")
         if taken := change.adds & parts:
             raise PlanFailed(f"{found[0].name} already has something named {min(taken)}.")
+
+
+async def _check_unneeded(catalogue: Catalogue, relation: Relation, going: set[int]) -> None:
+    for fact in await catalogue.facts(relation.table_oid or relation.oid):
+        if relation.table_oid:
+            is_needed = fact.kind == "constraint" and fact.name == relation.own_name
+        else:
+            is_needed = fact.kind == "reference" and fact.other_oid not in going and not relation.parent_oid
+        if is_needed:
+            raise PlanFailed(f"{relation.name} is needed by the constraint {fact.name} ({fact.definition}).")
 
 
 async def check_new_relation(connection: Connection, schema: str, name: str) -> str:

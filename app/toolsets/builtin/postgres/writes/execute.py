@@ -125,7 +125,7 @@ class Execution:
     def _note(self, _connection: object, notice: asyncpg.PostgresLogMessage) -> None:
         """Some statements only warn of what they skipped."""
         if len(self._notices) < _MOST_NOTICES:
-            self._notices.append(str(notice))
+            self._notices.append(f"{notice.severity}: {notice.message}")
 
     def _success(self, status: str) -> Outcome:
         unshown = ["The rows of RETURNING are not shown."] if "returning" in self._write.words else []
