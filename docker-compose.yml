@@ -1,4 +1,4 @@
-# Inquest and Postgres on one machine. docs/how-to/development.md says how to start it.
+# Inquest and Postgres on one machine. docs/how-to/operations.md says how to start it.
 name: inquest
 
 services:

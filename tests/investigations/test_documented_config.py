@@ -17,8 +17,9 @@ def documented(page):
 
 
 def test_the_manuals_settings_are_valid_and_its_defaults_are_true():
-    assert documented("how-to/investigations.md").runbooks[0].name == "shop-pages"
-    assert documented("how-to/alerts.md").alerts.storm == StormConfig()
+    assert documented("how-to/investigations.md").runbooks[0].name == "shop-team"
+    assert documented("reference/investigations.md").runbooks[0].name == "shop-pages"
+    assert documented("reference/alerts.md").alerts.storm == StormConfig()
 
 
 @pytest.mark.parametrize("url", [None, "http://127.0.0.1:1234"])
