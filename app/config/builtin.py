@@ -82,13 +82,25 @@ class ShellConfig(BuiltinConfig):
     env: dict[str, str] = Field(default_factory=dict)
 
 
+KubernetesWrite = Literal[
+    "restart", "scale", "rollback", "delete_pod", "set_image", "set_resources", "patch", "apply", "cordon", "uncordon"
+]
+
+
 class KubernetesConfig(BuiltinConfig):
     kubectl: str = "kubectl"
     kubeconfig: ConfigPath | None = None
     context: str | None = None
     namespaces: tuple[str, ...] = ()
     read_only: bool = False
+    writes: tuple[KubernetesWrite, ...] = ("restart", "scale", "rollback", "delete_pod")
     env: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _writes_stay_in_the_namespaces(self) -> Self:
+        if self.namespaces and not self.read_only and {"cordon", "uncordon"} & set(self.writes):
+            raise ValueError("`cordon` and `uncordon` change nodes, which are outside `namespaces`")
+        return self
 
 
 class QueryServerConfig(BuiltinConfig):

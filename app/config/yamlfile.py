@@ -110,19 +110,24 @@ def read_mapping(path: Path) -> Json:
         raise StartupError(f"{path}: cannot be read: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise StartupError(f"{path}: is larger than {MAX_BYTES // 2**20} MiB")
-    try:
-        documents = [document for document in yaml.load_all(content, _Loader) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        raise StartupError(f"{path}: {_explain(error)}") from None
-    except yaml.reader.ReaderError as error:
-        cause = f"{error.reason} at position {error.position}"
-        raise StartupError(f"{path}: is not text in UTF-8, or in UTF-16 with a byte order mark: {cause}") from None
+    documents = read_documents(content, str(path))
     if len(documents) > 1:
         raise StartupError(f"{path}: holds {len(documents)} YAML documents; remove the `---` between them")
     if documents and not isinstance(documents[0], dict):
         found = "a list" if isinstance(documents[0], list) else "a single value"
         raise StartupError(f"{path}: must be a mapping of keys to values, but is {found}")
     return documents[0] if documents else {}
+
+
+def read_documents(content: bytes, name: str) -> list[Any]:
+    """Those that are not empty. Raises StartupError."""
+    try:
+        return [document for document in yaml.load_all(content, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        raise StartupError(f"{name}: {_explain(error)}") from None
+    except yaml.reader.ReaderError as error:
+        cause = f"{error.reason} at position {error.position}"
+        raise StartupError(f"{name}: is not text in UTF-8, or in UTF-16 with a byte order mark: {cause}") from None
 
 
 def _explain(error: yaml.MarkedYAMLError) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -75,6 +76,7 @@ async def run_process(
     cwd: Path | None = None,
     separate_errors: bool = False,
     output: CappedOutput | None = None,
+    stdin: bytes | None = None,
 ) -> Finished:
     """`env` adds to the minimal environment. `output` replaces the default cap on standard output."""
     output, errors = output or CappedOutput(), CappedOutput()
@@ -84,7 +86,7 @@ async def run_process(
         starting = asyncio.ensure_future(
             asyncio.create_subprocess_exec(
                 *argv,
-                stdin=asyncio.subprocess.DEVNULL,
+                stdin=asyncio.subprocess.DEVNULL if stdin is None else _file_of(stdin, stack),
                 stdout=out.write_end.fileno(),
                 stderr=err.write_end.fileno(),
                 env=minimal_environment() | dict(env or {}),
@@ -110,6 +112,14 @@ async def run_process(
             await asyncio.shield(_kill_group(starting))
             raise
         return Finished(code, output.text(), errors.text())
+
+
+def _file_of(content: bytes, stack: ExitStack) -> int:
+    """A file with no name, which the child can also open as /dev/stdin."""
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file.fileno()
 
 
 async def _kill_group(starting: "asyncio.Future[asyncio.subprocess.Process]") -> None:

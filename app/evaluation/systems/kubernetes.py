@@ -1,4 +1,4 @@
-"""A real kube-apiserver on its own etcd. It has no kubelet and no controllers."""
+"""A real kube-apiserver on its own etcd. It has no kubelet, and controllers only on request."""
 
 import secrets
 import ssl
@@ -69,6 +69,21 @@ def running_cluster() -> Iterator[Cluster]:
         for user, path in kubeconfigs.items():
             path.write_text(yaml.safe_dump(_kubeconfig(url, certificate, tokens[user])))
         yield Cluster(url, kubeconfigs, client)
+
+
+@contextmanager
+def running_controllers(cluster: Cluster) -> Iterator[None]:
+    """Those that make a workload's revisions and pods."""
+    kubeconfig = cluster.kubeconfigs["admin"]
+    command = [
+        "kube-controller-manager",
+        f"--kubeconfig={kubeconfig}",
+        "--secure-port=0",
+        "--leader-elect=false",
+        "--controllers=deployment,replicaset,statefulset,daemonset",
+    ]
+    with running_program(command, kubeconfig.parent, lambda: True):
+        yield
 
 
 @contextmanager

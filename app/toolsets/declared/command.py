@@ -9,6 +9,7 @@ from app.domain.json_types import Json
 from app.templating.script import BoundScript, check_sizes, interpreter_of
 from app.templating.template import Rendered, Value, as_text, compile_template
 from app.tools.tool import Call, Outcome
+from app.toolsets.kube_destination import script_pins
 from app.toolsets.process import minimal_environment, run_process
 from app.toolsets.supplies import Supplies
 
@@ -42,6 +43,9 @@ class CommandAction:
 
     def address(self, arguments: Json) -> None:
         return None
+
+    async def cluster_pins(self, arguments: Json) -> Json:
+        return await script_pins(self._render(arguments).text, self._env, self._toolset.working_directory)
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         rendered, argv = self._render(arguments), self._interpreter.argv

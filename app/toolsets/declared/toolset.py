@@ -13,8 +13,9 @@ from app.domain.errors import StartupError
 from app.domain.json_types import Json
 from app.redaction.redactor import Redactor
 from app.templating.template import UnusableValue, as_text, compile_template
-from app.tools.tool import Call, InvalidArguments, Outcome, Plan, PlanFailed, Preview, Tool
+from app.tools.tool import Call, Destination, InvalidArguments, Outcome, Plan, PlanFailed, Preview, Tool
 from app.toolsets.declared.action import Action
+from app.toolsets.declared.command import CommandAction
 from app.toolsets.declared.plan import plan_output
 from app.toolsets.declared.undo import Undo
 from app.toolsets.schemas import for_providers
@@ -133,12 +134,14 @@ class DeclaredToolset:
             return None
         return verdict if isinstance(verdict, str) else f"{tool.name} asks for approval of these arguments."
 
-    async def plan(self, call: Call) -> Plan | None:
+    async def plan(self, call: Call) -> Plan | Destination | None:
         parts, arguments = self._parts[call.tool.name], call.tool.defaults | call.arguments
-        if not parts.plan and not parts.undo:
-            return None
+        given = self._defaults[call.tool.name] | call.arguments
         try:
-            target = self._target(parts, self._defaults[call.tool.name] | call.arguments)
+            pins = await parts.action.cluster_pins(given) if isinstance(parts.action, CommandAction) else {}
+            if not parts.plan and not parts.undo:
+                return Destination(pins) if pins else None
+            target = self._target(parts, given)
             summary = self._summary(parts.config, arguments) or f"Runs {call.tool.name}."
         except UnusableValue as error:
             raise PlanFailed(f"The arguments cannot be used: {error}") from None
@@ -149,7 +152,7 @@ class DeclaredToolset:
             inverse = await asyncio.to_thread(parts.undo.inverse, arguments, output) if parts.undo else None
         except UnusableValue as error:
             warnings.append(f"It cannot be undone: {error}.")
-        return Plan(target, summary, output or "", warnings=tuple(warnings), inverse=inverse)
+        return Plan(target, summary, output or "", pins, warnings=tuple(warnings), inverse=inverse)
 
     def _target(self, parts: ToolParts, arguments: Json) -> str:
         """Where there is no address, the arguments that the plan looks at name the object."""

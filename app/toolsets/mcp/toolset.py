@@ -18,8 +18,9 @@ from app.domain.json_types import Json
 from app.domain.records import Effect
 from app.redaction.redactor import Redactor
 from app.tools.arguments import shape_fault
-from app.tools.tool import Call, Outcome, Preview, Tool
+from app.tools.tool import Call, Destination, Outcome, Preview, Tool
 from app.toolsets.declared.toolset import digest_of
+from app.toolsets.kube_destination import server_pins
 from app.toolsets.mcp.link import Link, Session, Unreachable, open_link
 from app.toolsets.mcp.names import Naming
 from app.toolsets.mcp.outcomes import is_servers_refusal, outcome_of, was_not_received
@@ -112,8 +113,12 @@ class McpToolset:
         description = f"{self.name}/{original} {orjson.dumps(arguments).decode()}"
         return Preview(description, tool.effect, ask_reason=self._config.ask_reason(original, tool.name))
 
-    async def plan(self, call: Call) -> None:
-        return None
+    async def plan(self, call: Call) -> Destination | None:
+        server = self._config.config
+        if server.mode != "stdio":
+            return None
+        pins = await server_pins([server.command, *server.args], server.env, server.working_directory)
+        return Destination(pins) if pins else None
 
     async def call(self, call: Call) -> Outcome:
         deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds * _SHARE_OF_TIMEOUT

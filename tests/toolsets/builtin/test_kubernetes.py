@@ -9,7 +9,7 @@ from aiohttp import web
 
 from app.demo.loopback import free_port, serve_in_thread
 from app.evaluation.systems.kubernetes import PROGRAMS, running_cluster
-from app.tools.tool import InvalidArguments
+from app.tools.tool import InvalidArguments, PlanFailed
 from tests.support.builtin import builtin, example
 from tests.support.programs import require_program
 
@@ -109,6 +109,12 @@ def rerouted(cluster, url, folder):
     return folder / "kubeconfig"
 
 
+async def unplanned(tools, tool, **arguments):
+    with pytest.raises(PlanFailed) as failed:
+        await tools.plan(tool, **arguments)
+    return str(failed.value)
+
+
 async def test_a_list_is_narrowed_and_keeps_its_header(tools):
     header, row = (await tools.text("list", kind="pods", contains="crashloop|evicted")).splitlines()
     assert header.startswith("NAME") and row.startswith("web-2")
@@ -181,10 +187,7 @@ async def test_a_selector_stays_one_value(tools):
 
 async def test_the_four_remedies(tools, cluster):
     preview = await tools.preview("scale", **WEB, replicas=3.0)
-    assert (preview.effect, preview.description) == (
-        "write",
-        "kubectl scale deployment/web --replicas=3 --namespace=shop",
-    )
+    assert (preview.effect, preview.description) == ("write", "Scale deployment/web in shop to 3 replicas")
     await tools.text("scale", **WEB, replicas=3)
     await tools.text("rollback", **WEB)
     await tools.text("restart", **WEB)
@@ -195,14 +198,14 @@ async def test_the_four_remedies(tools, cluster):
     assert "deletionTimestamp" in cluster.get(f"{CORE}/pods/db-1")["metadata"]
 
 
-async def test_a_write_that_was_turned_down_is_a_plain_failure(tools, cluster, tmp_path):
-    await tools.failure("scale", **WEB, replicas=0, current_replicas=9)
-    await tools.failure("scale", **WEB | {"name": "gone"}, replicas=0)
-    await tools.failure("rollback", **WEB, to_revision=9)
-    await tools.failure("delete_pod", name="gone", namespace="shop")
+async def test_a_write_that_cannot_be_made_has_no_plan(tools, cluster, tmp_path):
+    await unplanned(tools, "scale", **WEB, replicas=0, current_replicas=9)
+    await unplanned(tools, "scale", **WEB | {"name": "gone"}, replicas=0)
+    await unplanned(tools, "rollback", **WEB, to_revision=9)
+    await unplanned(tools, "delete_pod", name="gone", namespace="shop")
     kubeconfig = rerouted(cluster, f"http://127.0.0.1:{free_port()}", tmp_path)
     async with builtin("kubernetes", kubeconfig=kubeconfig) as down:
-        assert "refused" in await down.failure("restart", **WEB)
+        assert "refused" in await unplanned(down, "restart", **WEB)
         assert "refused" in await down.toolset.probe()
     assert await tools.toolset.probe() is None
 
@@ -216,16 +219,17 @@ async def test_rbac_refusals_reach_the_model(cluster):
     )
     async with builtin("kubernetes", kubeconfig=cluster.kubeconfigs["nobody"], context="scratch") as tools:
         assert "at the cluster scope" in await tools.failure("list", kind="pods")
-        assert "forbidden" in await tools.failure("restart", **WEB)
-        assert "forbidden" in await tools.failure("scale", **WEB, replicas=0)
-        assert "forbidden" in await tools.failure("delete_pod", name="web-1", namespace="shop")
+        assert "forbidden" in await unplanned(tools, "restart", **WEB)
+        assert "forbidden" in await unplanned(tools, "scale", **WEB, replicas=0)
+        assert "forbidden" in await unplanned(tools, "delete_pod", name="web-1", namespace="shop")
 
 
 @pytest.mark.parametrize("fault", ["gateway", "cut"])
 async def test_a_write_whose_answer_is_lost_is_uncertain(cluster, tmp_path, fault):
     async def relay(request):
-        reply = cluster.client.request(request.method, request.path_qs, headers={"Accept": request.headers["Accept"]})
-        if request.method == "GET":
+        path, headers = request.path_qs.removeprefix("/gateway"), {"Accept": request.headers["Accept"]}
+        reply = cluster.client.request(request.method, path, headers=headers, content=await request.read())
+        if request.method == "GET" or "dryRun" in request.query:
             return web.Response(body=reply.content, headers={"Content-Type": reply.headers["Content-Type"]})
         if fault == "cut":
             request.transport.abort()
@@ -233,9 +237,9 @@ async def test_a_write_whose_answer_is_lost_is_uncertain(cluster, tmp_path, faul
 
     cluster.create(f"{CORE}/pods", pod(fault, app="spare"))
     app = web.Application()
-    app.router.add_route("*", "/{path:.*}", relay)
+    app.router.add_route("*", "/gateway/{path:.*}", relay)
     with serve_in_thread(app) as url:
-        async with builtin("kubernetes", kubeconfig=rerouted(cluster, url, tmp_path)) as tools:
+        async with builtin("kubernetes", kubeconfig=rerouted(cluster, f"{url}/gateway", tmp_path)) as tools:
             assert (await tools.call("delete_pod", name=fault, namespace="shop")).kind == "uncertain"
     assert "deletionTimestamp" in cluster.get(f"{CORE}/pods/{fault}")["metadata"]
 

@@ -1,4 +1,4 @@
-"""A cluster's objects, events and logs, and four remedies, through kubectl."""
+"""A cluster's objects, events and logs, and planned writes, through kubectl."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,13 +7,14 @@ from app.config.builtin import KubernetesConfig
 from app.tools.tool import Toolset
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl
 from app.toolsets.builtin.kubernetes.reads import prepare_read, read_operations
+from app.toolsets.builtin.kubernetes.rollout import rollout_status
 from app.toolsets.builtin.kubernetes.writes import write_operations
 from app.toolsets.builtin.operations import Operations, missing_program
 
 _GUIDANCE = """\
 List to find what is unhealthy, then describe it and read its events and logs. For a container that restarts, read \
 the previous logs. Follow a pod to its owner, and list replicasets to see what a rollout changed. Secret values are \
-never shown."""
+never shown. After a change to a workload, wait for its rollout before you call it fixed."""
 
 
 @asynccontextmanager
@@ -26,7 +27,11 @@ async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
     yield Operations(
         "kubernetes",
         config,
-        read_operations(kubectl) + ([] if config.read_only else write_operations(kubectl)),
+        [
+            *read_operations(kubectl),
+            rollout_status(kubectl, config.timeout_seconds),
+            *write_operations(kubectl, () if config.read_only else config.writes),
+        ],
         instructions=_GUIDANCE + scope,
         definition=f"{config.kubectl} {config.kubeconfig} {config.context}",
         unavailable=unavailable,
