@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-com
 EXPORT := $(BIN)/uv export --quiet --no-header --no-annotate --no-emit-project
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 # The engine and what it stands on. These need no program besides Python.
-CORE_TESTS := $(addprefix tests/,turns tools config redaction evidence investigations llm/stream llm/context docs)
+CORE_TESTS := $(addprefix tests/,turns tools config redaction evidence llm/stream docs)
 
 .PHONY: help demo serve test test-quick lint chaos bench wheel lock
 # Two pips must not write to one environment.

@@ -1,3 +1,5 @@
+"""The Kubernetes tools that only read."""
+
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
