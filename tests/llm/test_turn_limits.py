@@ -108,7 +108,7 @@ def test_the_middle_of_a_huge_result_can_be_searched_and_paged(api, provider, ta
     script = provider.script(respond=respond, max_request_chars=64_000)
     api.ask(script.ask, model="small").last("ai_answer_end")
     cut, found, page = script.results()
-    assert ("first line" in cut, "last line" in cut, "FATAL" in cut) == (True, True, False)
+    assert ("first line" in cut, "last line" in cut, "FATAL" in cut) == (True, True, True)
     assert "FATAL pool exhausted" in found
     assert log.startswith(cut.partition("\n[... truncated")[0] + page[:500])
     call_id = re.search(r'tool_call_id="(.+?)"', cut)[1]

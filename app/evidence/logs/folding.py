@@ -25,6 +25,7 @@ class Folded:
     """A log as its kinds."""
 
     text: str
+    kinds: int
     # How many kinds after those shown did not fit.
     left_out: int
 
@@ -62,7 +63,7 @@ def fold(
     lines = [_heading(entries, len(present)), *(shown[kind] for kind in [*present, *gone] if kind in shown)]
     if rest := candidates[len(shown) :]:
         lines.append(f"[Left out: {_tally(rest)}. {advice.replace('{skip}', str(skip + len(shown)))}]")
-    return Folded("\n".join(lines), len(rest))
+    return Folded("\n".join(lines), len(present), len(rest))
 
 
 def describe(kind: Kind, *, compared: bool = False, name_sources: bool = False) -> str:

@@ -1,5 +1,6 @@
 """The built-in tool with which the model reads the journal's copy of a result that was cut."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 
@@ -7,8 +8,12 @@ from app.domain.callers import Scope
 from app.domain.json_types import Json
 from app.domain.queries import JournalFilter
 from app.domain.records import attempt_id
+from app.evidence.logs.entries import entries_of
+from app.evidence.logs.folding import fold
 from app.llm.context.result_budget import result_chars
+from app.llm.context.tokens import MOST_TOKENS_PER_CHAR, text_tokens
 from app.llm.model import Model
+from app.redaction.hygiene import CUT
 from app.store import attempts
 from app.store.database import Database, patiently
 from app.tools.admission import plain_description
@@ -21,13 +26,14 @@ _FOOTER_CHARS = 200
 _TOOL = Tool(
     name=READ_RESULT,
     toolset="inquest",
-    description="Read more of an earlier tool result that was cut: page through it, or search it.",
+    description="Read more of an earlier tool result that was cut: page through it, search it, or fold it.",
     input_schema={
         "type": "object",
         "properties": {
             "tool_call_id": {"type": "string", "description": "The id named where the result was cut"},
-            "offset": {"type": "integer", "minimum": 0, "description": "The character to start from"},
+            "offset": {"type": "integer", "minimum": 0, "description": "The character, or pattern, to start from"},
             "search": {"type": "string", "maxLength": 500, "description": "Show only lines with this text"},
+            "patterns": {"type": "boolean", "description": "Show each kind of line once, severe and rare first"},
         },
         "required": ["tool_call_id"],
         "additionalProperties": False,
@@ -37,7 +43,7 @@ _TOOL = Tool(
 
 
 class ReadResultTool:
-    """A toolset of one read, which pages or searches an earlier result of the same conversation."""
+    """A toolset of one read, which pages, searches or folds an earlier result of the same conversation."""
 
     name = "inquest"
     instructions = ""
@@ -64,7 +70,26 @@ class ReadResultTool:
         room = max(result_chars(self._models[call.model]) - _FOOTER_CHARS, _FOOTER_CHARS)
         offset, needle = int(call.arguments.get("offset", 0)), call.arguments.get("search")
         text = attempt.result
+        if call.arguments.get("patterns"):
+            tokens = page_tokens(self._models[call.model])
+            return Outcome("success", await asyncio.to_thread(_patterns, text, needle or "", offset, tokens))
         return Outcome("success", _search(text, needle, offset, room) if needle else _page(text, offset, room))
+
+
+def page_tokens(model: Model) -> int:
+    """The size of a result that is never cut when it is its step's only one."""
+    return int(result_chars(model) * MOST_TOKENS_PER_CHAR)
+
+
+def _patterns(text: str, needle: str, skip: int, tokens: int) -> str:
+    entries = [entry for entry in entries_of(text.split("\n")) if needle.casefold() in entry.text.casefold()]
+    if not entries:
+        return "[No line has that text.]" if needle else "[The result has no lines.]"
+    folded = fold(entries, tokens, skip=skip, size=text_tokens, advice="Go on with offset={skip}.")
+    if skip >= folded.kinds:
+        return f"[With patterns, offset counts kinds of line, and there are only {folded.kinds}.]"
+    # The journal keeps only both ends of a very long output.
+    return folded.text + ("\n[The result itself was cut, so lines are missing.]" if CUT.search(text) else "")
 
 
 def _page(text: str, offset: int, room: int) -> str:

@@ -60,14 +60,14 @@ def unknown_outcome(cause: str) -> str:
     )
 
 
-def for_model(attempt: Attempt) -> str:
-    """The notes come first, so that they survive a cut."""
+def for_model(attempt: Attempt, folded: str | None = None) -> str:
+    """The notes come first, so that they survive a cut. `folded` stands in for the result."""
     lines = []
     if attempt.arguments != attempt.proposed_arguments:
         lines.append(f"The approver replaced your arguments with: {orjson.dumps(attempt.arguments).decode()}")
     if attempt.feedback:
         lines.append(f"Feedback from the approver: {attempt.feedback}")
-    text = attempt.result if attempt.result and not attempt.result.isspace() else "(no output)"
+    text = folded or (attempt.result if attempt.result and not attempt.result.isspace() else "(no output)")
     lines.append(f"Error ({attempt.error_code}): {text}" if attempt.error_code else text)
     return "\n".join(lines)
 

@@ -12,6 +12,7 @@ from app.turns.engine import budgets, transitions, undoing
 from app.turns.engine.batch import Batch
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import revise
+from app.turns.engine.folded_results import fold_results
 from app.turns.engine.lease import Fenced, TurnLease
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
@@ -132,7 +133,7 @@ class Run:
         elif undoing.is_undoing(state):
             undoing.report(state, self._model)
         else:
-            transitions.close_batch(state, self._model)
+            transitions.close_batch(state, self._model, await fold_results(state.batch, self._model))
 
     async def _take_step(self) -> None:
         if (name := self._state.turn.options.model) not in self._snapshot.models:

@@ -1,6 +1,6 @@
 """Every change of a turn's or an attempt's status. Each changes the state and appends its event; none does I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -176,13 +176,13 @@ def announce_pending(state: TurnState) -> None:
     state.emit(pending)
 
 
-def close_batch(state: TurnState, model: Model) -> None:
+def close_batch(state: TurnState, model: Model, folds: Mapping[str, str] = {}) -> None:
     """Puts one result per call directly after the assistant message, in the order of the calls."""
     progress = state.turn.progress
-    whole = [(attempt.tool_call_id, results.for_model(attempt)) for attempt in state.batch]
+    whole = [(each.tool_call_id, results.for_model(each, folds.get(each.tool_call_id))) for each in state.batch]
     for (call_id, text), shown in zip(whole, share_room(model, whole), strict=True):
         state.add_message({"role": "tool", "tool_call_id": call_id, "content": shown})
-        progress.result_was_cut |= shown != text
+        progress.result_was_cut |= shown != text or call_id in folds
     for ask in progress.follow_ups:
         state.add_message({"role": "user", "content": ask})
     statuses = {attempt.status for attempt in state.batch}
