@@ -1,6 +1,5 @@
-"""A real kube-apiserver. Only the kubelet, from which it fetches logs, is a stand-in."""
+"""A real kube-apiserver."""
 
-import ssl
 from base64 import b64encode
 
 import pytest
@@ -77,30 +76,6 @@ async def tools(cluster, monkeypatch):
         yield tools
 
 
-@pytest.fixture
-async def kubelet(cluster):
-    async def logs(request):
-        run = "previous" if request.query.get("previous") == "true" else "current"
-        lines = [f"{run} {number} {'ERROR' if number % 5000 == 1 else 'fine'} {'.' * 50}\n" for number in range(20_000)]
-        return web.Response(text="".join(lines[-int(request.query["tailLines"]) :]))
-
-    app = web.Application()
-    app.router.add_get("/containerLogs/shop/web-1/app", logs)
-    certificates = cluster.kubeconfigs["admin"].parent / "certificates"
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificates / "apiserver.crt", certificates / "apiserver.key")
-    runner, port = web.AppRunner(app, shutdown_timeout=0.1), free_port()
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
-    status = {
-        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-        "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-    }
-    cluster.patch("/api/v1/nodes/worker/status", {"status": status})
-    yield
-    await runner.cleanup()
-
-
 def rerouted(cluster, url, folder):
     """A kubeconfig like the admin's, for another address."""
     config = yaml.safe_load(cluster.kubeconfigs["admin"].read_text())
@@ -139,13 +114,6 @@ async def test_describe_and_events(tools):
         await tools.text("events", kind="po", name="web-1"),
     )
     assert ("BackOff" in warnings, "Pulled" in warnings, "BackOff" in of_one, "Pulled" in of_one) == (1, 0, 0, 1)
-
-
-async def test_logs_are_searched_beyond_what_a_result_could_hold(tools, kubelet):
-    last = await tools.text("logs", name="web-1", container="app", since="1h", previous=True, limit=1)
-    errors = await tools.text("logs", name="web-1", contains="error")
-    assert last.startswith("previous 19999 ") and "\n" not in last
-    assert [line.split()[1] for line in errors.splitlines()] == ["1", "5001", "10001", "15001"]
 
 
 @pytest.mark.parametrize(

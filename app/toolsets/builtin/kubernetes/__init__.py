@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from app.config.builtin import KubernetesConfig
 from app.tools.tool import Toolset
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl
+from app.toolsets.builtin.kubernetes.logs import logs_operation
 from app.toolsets.builtin.kubernetes.reads import prepare_read, read_operations
 from app.toolsets.builtin.kubernetes.rollout import rollout_status
 from app.toolsets.builtin.kubernetes.writes import write_operations
@@ -29,6 +30,7 @@ async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
         config,
         [
             *read_operations(kubectl),
+            logs_operation(kubectl),
             rollout_status(kubectl, config.timeout_seconds),
             *write_operations(kubectl, () if config.read_only else config.writes),
         ],

@@ -12,10 +12,8 @@ from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, name_in
 from app.toolsets.builtin.kubernetes.manifest import show_manifest
 from app.toolsets.builtin.lines import CONTAINS, Lines
 from app.toolsets.builtin.operations import Operation, Prepared, boolean, integer, object_schema, text
-from app.toolsets.builtin.times import duration
 
 _DEFAULT_LINES = 100
-_SEARCHED_LOG_LINES = 50_000
 # etcd holds objects of up to 1.5 MiB, and kubectl indents them.
 _MANIFEST_HALF_BYTES = 8_000_000
 
@@ -39,14 +37,6 @@ _EVENTS = {
     "warnings_only": boolean("Leave out Normal events"),
     **_FILTERS,
 }
-_LOGS = {
-    **_OBJECT,
-    "kind": text("Default: pod. For a deployment, job or the like, one of its pods is read"),
-    "container": text("Default: the pod's main container"),
-    "previous": boolean("Read the run before the last restart"),
-    "since": text("Only this recent, such as 15m"),
-    **_FILTERS,
-}
 
 
 def read_operations(kubectl: Kubectl) -> list[Operation]:
@@ -55,7 +45,6 @@ def read_operations(kubectl: Kubectl) -> list[Operation]:
         ("get", "Get one object's manifest as YAML.", object_schema(_GET, "kind", "name"), _get),
         ("describe", "Describe one object, with its events.", object_schema(_OBJECT, "kind", "name"), _describe),
         ("events", "List recent Kubernetes events, newest last.", object_schema(_EVENTS), _events),
-        ("logs", "Read the end of a container's log.", object_schema(_LOGS, "name"), _logs),
     ]
     return [Operation(name, description, schema, partial(plan, kubectl)) for name, description, schema, plan in table]
 
@@ -95,19 +84,6 @@ def _events(kubectl: Kubectl, arguments: Json) -> Prepared:
     if arguments.get("warnings_only"):
         words.append("--types=Warning")
     return prepare_read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
-
-
-def _logs(kubectl: Kubectl, arguments: Json) -> Prepared:
-    limit, contains = _filters(arguments)
-    words = ["logs", object_in({"kind": "pod", **arguments}), *kubectl.namespace(arguments), "--timestamps"]
-    words.append(f"--tail={_SEARCHED_LOG_LINES if contains else limit}")
-    if "container" in arguments:
-        words.append(f"--container={name_in(arguments, 'container')}")
-    if "since" in arguments:
-        words.append(f"--since={duration(arguments['since'])}s")
-    if arguments.get("previous"):
-        words.append("--previous")
-    return prepare_read(kubectl, words, Lines(limit, contains, keep="last"))
 
 
 def _filters(arguments: Json) -> tuple[int, str]:
