@@ -42,6 +42,17 @@ async def test_exit_codes_and_signals(shell):
     assert (await shell.call("shell", command="kill -9 $$")).kind == "uncertain"
 
 
+@pytest.mark.parametrize("command", ["grep z logs/app.log", "cd logs && cat app.log | grep z && echo found"])
+async def test_grep_without_a_match_is_no_error(shell, command):
+    assert await shell.text("shell", command=command) == "Nothing found: grep matched no line."
+
+
+async def test_grep_hides_no_other_failure(shell):
+    for command in ("grep z logs/missing", "cat logs/missing && grep z logs/app.log"):
+        assert "No such file" in await shell.failure("shell", command=command)
+    assert "No such file" in await shell.text("shell", command="cat logs/missing | grep z")
+
+
 async def test_an_empty_command_is_refused(shell):
     with pytest.raises(InvalidArguments):
         await shell.preview("shell", command=" \n")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from app.config.builtin import ShellConfig
 from app.domain.json_types import Json
-from app.tools.tool import Call, Destination, InvalidArguments, Outcome, Preview, Tool, Toolset
+from app.tools.tool import NOTHING_FOUND, Call, Destination, InvalidArguments, Outcome, Preview, Tool, Toolset
 from app.toolsets.builtin.operations import guidance, missing_program, object_schema, text
 from app.toolsets.builtin.shell.classifier import Read, Write, classify
 from app.toolsets.builtin.shell.files import Files
@@ -66,13 +66,18 @@ class Shell:
 
     async def call(self, call: Call) -> Outcome:
         script, directory = call.arguments["command"], self._files.directory
+        ends_in_grep = False
         if call.effect == "read":
             # Again, since a symlink or a wildcard may lead elsewhere by now.
             verdict = await self._classify(script)
             if isinstance(verdict, Write):
                 return Outcome("failure", f"Nothing ran, as the command is no longer a read: {verdict.reason}")
-            script, directory = verdict.script, verdict.directory
+            script, directory, ends_in_grep = verdict.script, verdict.directory, verdict.ends_in_grep
         finished = await run_process(["bash", "--norc", "-c", "--", script], env=self._env, cwd=directory)
+        if ends_in_grep and finished.code == 1:
+            # Any output is another command's, and may be the error that left grep nothing to read.
+            said = f"{finished.output.rstrip()}\n[grep matched no line.]"
+            return Outcome("success", said if finished.output.strip() else f"{NOTHING_FOUND} grep matched no line.")
         return finished.outcome(call.effect)
 
     async def _classify(self, command: str) -> Read | Write:

@@ -4,6 +4,7 @@ import os.path
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from app.toolsets.builtin.shell.files import Files
@@ -15,6 +16,7 @@ from app.toolsets.builtin.shell.syntax import Command, parse
 _MAX_CHARS = 8_000
 _MAX_WILDCARDS = 16
 _SYSTEM_FOLDERS = ("", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")
+_GREPS = {"grep", "egrep", "fgrep", "zgrep"}
 _TIMEOUT = Flags("-ks= --foreground --preserve-status --kill-after= --signal=", before_operands_only=True)
 
 
@@ -25,6 +27,8 @@ class Read:
     # The checked words, quoted anew, with wildcards expanded: bash has nothing left to interpret differently.
     script: str
     directory: Path
+    # Whether exit code 1 can only mean that grep matched nothing.
+    ends_in_grep: bool
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,16 @@ def _as_read(line: str, files: Files) -> Read:
         raise NotARead(f"it has more than {_MAX_WILDCARDS} wildcards")
     if commands[0].words[0].text == "cd":
         files = _enter(commands.pop(0), files)
-    return Read(" ".join(_checked(command, files) for command in commands), files.directory)
+    return Read(" ".join(_checked(command, files) for command in commands), files.directory, _ends_in_grep(commands))
+
+
+def _ends_in_grep(commands: Sequence[Command]) -> bool:
+    """The exit code comes from the end of a pipeline: the last one, or any that `&&` joins to it."""
+    *earlier, last = (command for command in commands if command.joiner not in ("|", "|&"))
+    deciding = [last, *takewhile(lambda command: command.joiner == "&&", reversed(earlier))]
+    # echo does not fail.
+    programs = {os.path.basename(command.words[0].text) for command in deciding} - {"echo"}
+    return bool(programs) and programs <= _GREPS
 
 
 def _enter(cd: Command, files: Files) -> Files:
