@@ -16,7 +16,7 @@ from app.llm.context.cutting import cut
 from app.llm.context.tokens import text_tokens
 
 ROOM_TOKENS = 19_200
-STATEMENT = re.compile(r"[\w/@.-]+\.go:\d+")
+STATEMENT = re.compile(r"[\w/@.-]+\.(?:go|c):\d+")
 
 
 def measure(path: Path) -> tuple[int, int, float, int, float, int]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from app.evidence.logs.entries import Entry, is_frame
 from app.evidence.logs.wording import ERROR, ROUTINE, VARIABLE, Words, severity, words_of
@@ -11,6 +11,8 @@ from app.evidence.logs.wording import ERROR, ROUTINE, VARIABLE, Words, severity,
 # A place that this many words fill holds a name, such as a user's. With fewer, each is a message of its own.
 _MANY_WORDS = 8
 _DETAIL_LINES = 8
+# Bounds what is remembered of a log in which no line is like another.
+_MOST_REMEMBERED = 200_000
 
 
 @dataclass(eq=False)
@@ -26,8 +28,9 @@ class Kind:
 
 def kinds_of(entries: Sequence[Entry], earlier: Sequence[Entry] = ()) -> list[Kind]:
     """The severe first; then the new, which the earlier log lacks; then the rare."""
-    wordings = [_wording(entry) for entry in (*entries, *earlier)]
-    levels = {words: severity(words) for words in wordings}
+    distinct: dict[Words, Words] = {}
+    wordings = [distinct.setdefault(words, words) for words in map(_wording, (*entries, *earlier))]
+    levels = {words: severity(words) for words in distinct}
     general = _generalised(levels)
     kinds: dict[tuple[Words, int], Kind] = {}
     for index, (entry, words) in enumerate(zip((*entries, *earlier), wordings, strict=True)):
@@ -47,7 +50,8 @@ def by_novelty(kinds: Sequence[Kind]) -> list[Kind]:
     for kind in kinds:
         pairs = {(kind.severity, *pair) for pair in pairwise(("", *kind.words, ""))}
         worth[kind] = len(pairs - seen) / len(pairs) + kind.severity / 3
-        seen |= pairs
+        if len(seen) < _MOST_REMEMBERED:
+            seen |= pairs
     return sorted(kinds, key=lambda kind: -worth[kind])
 
 
@@ -66,19 +70,15 @@ def _wording(entry: Entry) -> Words:
 def _generalised(wordings: Collection[Words]) -> dict[Words, Words]:
     """Names without a digit are found by their number: many wordings that differ only in the same places are one."""
     fillers: defaultdict[Words, set[str]] = defaultdict(set)
-    for words in wordings:
-        for place, word in _places(words):
-            fillers[place].add(word)
+    for place, word in islice(chain.from_iterable(map(_places, wordings)), _MOST_REMEMBERED):
+        fillers[place].add(word)
+    named = {place for place, words in fillers.items() if len(words) >= _MANY_WORDS}
     groups: defaultdict[Words, list[Words]] = defaultdict(list)
     for words in wordings:
-        masked = (VARIABLE if _is_name(word, fillers[place]) else word for place, word in _places(words))
+        # Keys and codes have an equals sign, and are never names.
+        masked = (VARIABLE if place in named and "=" not in word else word for place, word in _places(words))
         groups[tuple(masked)].append(words)
     return {words: key if len(group) >= _MANY_WORDS else words for key, group in groups.items() for words in group}
-
-
-def _is_name(word: str, fillers: set[str]) -> bool:
-    # Keys and codes have an equals sign.
-    return len(fillers) >= _MANY_WORDS and "=" not in word
 
 
 def _places(words: Words) -> Iterator[tuple[Words, str]]:

@@ -1,6 +1,7 @@
 """Reduces a line to the words that lines of its kind share, and tells from them how severe it is."""
 
 import re
+import sys
 from collections.abc import Sequence
 
 Words = tuple[str, ...]
@@ -55,7 +56,7 @@ def words_of(line: str) -> Words:
     words = [_LETTERS[letter[1]]] if (letter := _LETTER.search(line, 0, 80)) else []
     for word in _WORD.findall(_VARIABLE.sub(VARIABLE, line)):
         if word != VARIABLE or not words or words[-1] != VARIABLE:
-            words.append(word)
+            words.append(sys.intern(word))
     words += [f"{'level' if 'level' in code[0] else 'code'}={code[1] or code[2]}" for code in _CODE.finditer(line)]
     if _METHOD.search(line) and (status := _STATUS.search(line)):
         words.append(f"code={status[0]}")
