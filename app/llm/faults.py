@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Literal
@@ -10,10 +10,7 @@ from typing import Literal
 import orjson
 
 from app.domain.json_types import Json
-
-Dispensable = Literal[
-    "response_format", "signed_reasoning", "tool_choice", "parallel_tool_calls", "stream_options", "reasoning_content"
-]
+from app.llm.provider_rules import LASTING, Dispensable, named_in
 
 _TOO_LONG = re.compile(
     r"context[ _]?(length|window|size|limit)|(prompt|input|request) (is )?too (long|large)|request_too_large"
@@ -21,17 +18,23 @@ _TOO_LONG = re.compile(
     r"|too many (input )?tokens|input tokens exceed|reduce the length",
     re.IGNORECASE,
 )
-# Each optional part of a request, and the words with which providers refuse it.
-_BLAME: dict[Dispensable, str] = {
-    "response_format": r"response[ _]?(format|schema|mime)|json[ _](schema|mode|object)|output_(config\.)?format"
-    r"|text\.format|structured output",
-    "signed_reasoning": r"signature\W* in \W*thinking|encrypted[ _]content",
-    "tool_choice": "tool_choice",
-    "parallel_tool_calls": "parallel_tool_calls",
-    "stream_options": "stream_options",
-    "reasoning_content": r"\breasoning(_content)?\b.{0,40}(unsupported|not permitted)",
-}
+# OpenAI and Groq answer so to one request that is over a whole minute's tokens. No wait helps.
+_OVER_RATE_LIMIT = re.compile(r"request too large", re.IGNORECASE)
+_OUT_OF_QUOTA = re.compile(r"insufficient_quota|PerDay|spend_limit_reached")
+_DELAY = re.compile(
+    r"""(?:retryDelay\W+|(?:try again|retry) (?:in|after) )((?:[\d.]{1,12} ?[a-z]{1,12} ?){1,3})""", re.I
+)
+_DELAY_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|[smh])")
+_UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3_600}
+# Some refusals quote the whole request.
+_SEARCHED_CHARS = 4_000
 _TRANSIENT = (408, 409, 429)
+_STATUS_OF_KIND = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
 
 
 class Fault(Exception):
@@ -48,21 +51,27 @@ class Fault(Exception):
     @property
     def code(self) -> Literal["provider_error", "rate_limited", "context_overflow"]:
         if self.status == 429:
-            return "rate_limited"
+            return "context_overflow" if _OVER_RATE_LIMIT.search(str(self)) else "rate_limited"
         too_long = self.status == 413 or (self.status is not None and _TOO_LONG.search(str(self)))
         return "context_overflow" if too_long else "provider_error"
 
     @property
     def blamed(self) -> set[Dispensable]:
-        if self.status not in (400, 422) or self.code == "context_overflow":
-            return set()
-        return {part for part, words in _BLAME.items() if re.search(words, str(self), re.IGNORECASE)}
+        """What the provider's words say that it refuses."""
+        reason = str(self)[:_SEARCHED_CHARS]
+        if self.code == "context_overflow":
+            # The output limit counts against the rate limit too, and may alone be over it.
+            return {"large_output_limit"} if _OVER_RATE_LIMIT.search(reason) else set()
+        if self.status == 500:
+            # So a self-hosted server answers when its chat template refuses a history.
+            return named_in(reason) & LASTING
+        return named_in(reason) if self.status in (400, 422) else set()
 
 
 def fault_of_status(status: int, reason: str, headers: Mapping[str, str]) -> Fault:
-    fault = Fault(f"HTTP {status}: {reason}", status=status, retry_after=_retry_after(headers))
-    # Some servers answer 500 to a prompt that is too long, and OpenAI 429 to an account without credit.
-    hopeless = fault.code == "context_overflow" or "insufficient_quota" in reason
+    fault = Fault(f"HTTP {status}: {reason}", status=status, retry_after=_retry_after(headers) or _delay_in(reason))
+    # Some servers answer 500 to a request that they will never take, and 429 to an account without credit.
+    hopeless = fault.code == "context_overflow" or fault.blamed or _OUT_OF_QUOTA.search(reason)
     fault.transient = (status in _TRANSIENT or status >= 500) and not hopeless
     return fault
 
@@ -70,7 +79,7 @@ def fault_of_status(status: int, reason: str, headers: Mapping[str, str]) -> Fau
 def fault_in_stream(chunk: Json) -> Fault:
     """An error that comes after the status line has said 200."""
     error = chunk["error"] if isinstance(chunk["error"], dict) else {}
-    status = {"invalid_request_error": 400, "rate_limit_error": 429}.get(str(error.get("type")), 500)
+    status = _STATUS_OF_KIND.get(str(error.get("code"))) or _STATUS_OF_KIND.get(str(error.get("type")), 500)
     if str(error.get("code")) in map(str, range(400, 600)):
         status = int(error["code"])
     return fault_of_status(status, _reason(chunk), {})
@@ -89,8 +98,30 @@ def _reason(problem: object) -> str:
     if isinstance(problem, dict):
         problem = problem.get("error") or problem
     if isinstance(problem, dict) and (message := problem.get("message") or problem.get("detail")):
-        return f"{message} ({problem['code']})" if isinstance(problem.get("code"), str) else str(message)
+        return with_notes(str(message), problem)
     return str(problem)
+
+
+def with_notes(message: str, error: object) -> str:
+    notes = "; ".join(note for note in _notes(error) if note not in message) if isinstance(error, dict) else ""
+    return f"{message} ({notes})" if notes else message
+
+
+def _notes(error: Json) -> Iterator[str]:
+    """What an error says beside its message, which may be no more than "Provider returned error"."""
+    if isinstance(error.get("code"), str):
+        yield error["code"]
+    # OpenRouter's upstream answer, Azure's inner error, and Google's quota and delay.
+    metadata = error.get("metadata")
+    for cause in (isinstance(metadata, dict) and metadata.get("raw"), error.get("innererror"), error.get("details")):
+        if cause:
+            yield " ".join((cause if isinstance(cause, str) else str(cause)).split())
+
+
+def _delay_in(reason: str) -> float:
+    """The longest wait that the body asks for, as in `retryDelay: "4s"` or "try again in 1m2.5s"."""
+    delays = (_DELAY_PART.findall(delay.lower()) for delay in _DELAY.findall(reason))
+    return max((sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts) for parts in delays), default=0)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

@@ -12,6 +12,8 @@ _UNKNOWN_WINDOW = 128_000
 # Ollama sets memory aside for the whole window.
 _UNKNOWN_OLLAMA_WINDOW = 32_768
 _UNKNOWN_OUTPUT = 8_192
+# Providers count the output limit against the rate limit, whatever the reply takes.
+_MOST_DEFAULT_OUTPUT = 32_000
 
 
 @dataclass(frozen=True)
@@ -75,5 +77,9 @@ def _limits(name: str, config: ModelConfig, known: Json, provider: str) -> tuple
                 f"in a window of {window} tokens; lower it, or set context_window"
             )
         return window, config.max_output_tokens
-    output: int = known.get("max_output_tokens") or min(_UNKNOWN_OUTPUT, window // 4)
+    # Claude refuses a limit that is not above its budget for thinking.
+    thinking = config.settings.get("thinking")
+    budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+    most = _MOST_DEFAULT_OUTPUT + (max(budget, 0) if isinstance(budget, int) else 0)
+    output: int = min(known.get("max_output_tokens") or min(_UNKNOWN_OUTPUT, window // 4), most)
     return window, output if output < window // 2 else window // 4

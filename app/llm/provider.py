@@ -10,9 +10,10 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_aft
 from app.domain.encoding import storable
 from app.domain.json_types import Json
 from app.llm.context.tokens import request_tokens
-from app.llm.faults import Dispensable, Fault
+from app.llm.faults import Fault
 from app.llm.model import ModelError, Reply, ReplyListener, Request
 from app.llm.profile import Profile
+from app.llm.provider_rules import LASTING, known_for
 from app.llm.stream.assembler import Assembler
 from app.llm.stream.stall import stall_guard
 from app.llm.transports.payload import build_payload
@@ -43,21 +44,25 @@ class Endpoint:
     def __init__(self, profile: Profile, transport: Transport) -> None:
         self.profile = profile
         self._transport = transport
+        self._always_without = known_for(profile.config.model)
 
     async def reply(self, request: Request, listener: ReplyListener) -> Reply:
         await self._transport.prepare()
-        # Not remembered for later requests, so that one caller's bad schema changes nothing for the others.
-        without: set[Dispensable] = set()
+        without = set(self._always_without)
         payload = build_payload(self.profile, request, without)
         while True:
             try:
-                return await self._retrying()(self._call, request, payload, listener, "signed_reasoning" in without)
+                voids_earlier = "signed_reasoning" in without
+                reply: Reply = await self._retrying()(self._call, request, payload, listener, voids_earlier)
             except Fault as fault:
                 without |= fault.blamed
                 refused, payload = payload, build_payload(self.profile, request, without)
                 if payload == refused:
                     raise
-                logger.info("%s; asking again without %s", self.describe(fault), ", ".join(sorted(without)))
+                logger.info("%s; asking again without %s", self.describe(fault), ", ".join(sorted(fault.blamed)))
+            else:
+                self._always_without |= without & LASTING
+                return reply
 
     def _retrying(self) -> AsyncRetrying:
         return AsyncRetrying(

@@ -1,3 +1,4 @@
+import importlib.util
 import subprocess
 import sys
 from pathlib import Path
@@ -161,3 +162,17 @@ asyncio.run(main())
         [sys.executable, "-c", program], capture_output=True, text=True, cwd=Path(__file__).parents[2]
     )
     assert done.stdout == "2 2 2 False\n", done.stderr
+
+
+def test_the_default_output_limit_spares_the_rate_limit_and_leaves_room_to_think():
+    known = {"max_input_tokens": 1_000_000, "max_output_tokens": 128_000}
+    assert profile_of(known=known).max_output_tokens == 32_000
+    assert profile_of(known=known, thinking={"type": "enabled", "budget_tokens": 40_000}).max_output_tokens == 72_000
+    assert profile_of(known=known, max_output_tokens=100_000).max_output_tokens == 100_000
+
+
+@pytest.mark.parametrize(
+    "module", ["azure.identity", "google.oauth2.service_account", "google.auth.transport.requests"]
+)
+def test_what_litellm_imports_for_entra_and_vertex_logins_is_installed(module):
+    assert importlib.util.find_spec(module)

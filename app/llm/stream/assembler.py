@@ -10,7 +10,8 @@ from app.llm.model import Reply, ReplyListener, Request, Usage
 from app.llm.profile import Profile
 from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, nests_within
 from app.llm.stream.calls import CallAssembler
-from app.llm.stream.endings import read_ending
+from app.llm.stream.endings import read_ending, truest_reason
+from app.llm.stream.inline_reasoning import ReasoningSplitter, end_of_unopened_reasoning
 from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 
 MOST_TEXT_CHARS = 2_000_000
@@ -52,7 +53,10 @@ class Assembler:
         self._request = request
         self._content = _Text("content", listener)
         self._reasoning = _Text("reasoning", listener)
-        self._reasoning_field = "reasoning_content"
+        self._listener = listener
+        self._splitter = ReasoningSplitter(self._content.feed, self._reasoning.feed)
+        # The field in which reasoning came, and so goes back.
+        self._reasoning_field: str | None = None
         self._calls = CallAssembler(request.tools)
         self._state = ReasoningState()
         self._refusal: list[str] = []
@@ -79,19 +83,20 @@ class Assembler:
                 if delta := choice.get("delta") or choice.get("message"):
                     self._feed_delta(delta)
                 if reason := choice.get("finish_reason"):
-                    self.finish_reason = storable(reason)
+                    self.finish_reason = storable(truest_reason(reason, choice, self.finish_reason))
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise Fault(f"a chunk is not in the chat completions format ({error})", transient=True) from error
 
     def _feed_delta(self, delta: Json) -> None:
         if text := delta.get("reasoning_content"):
+            self._reasoning_field = "reasoning_content"
             self._reasoning.feed(text)
         elif text := delta.get("reasoning"):
             self._reasoning_field = "reasoning"
             self._reasoning.feed(text)
         if content := delta.get("content"):
             if isinstance(content, str):
-                self._content.feed(content)
+                self._splitter.feed(content)
             else:
                 self._feed_parts(content)
             if len(delta) == 1:
@@ -108,13 +113,13 @@ class Assembler:
         """Some gateways stream content as typed parts."""
         for part in parts:
             if text := part.get("text"):
-                self._content.feed(text)
+                (self._reasoning if part.get("type") in ("thinking", "reasoning") else self._splitter).feed(text)
 
     def finish(self, *, voids_earlier: bool) -> Reply:
         if self._refusal:
             raise Fault(f"the model refused: {''.join(self._refusal)}")
         ending = read_ending(self.finish_reason, has_calls=self._calls.begun)
-        content, reasoning = "".join(self._content.pieces), "".join(self._reasoning.pieces)
+        content, reasoning, inline = self._texts()
         calls, call_states = self._calls.finish(hit_limit=ending == "length")
         written = [content, reasoning, *(call.raw_arguments for call in calls)]
         return Reply(
@@ -124,17 +129,34 @@ class Assembler:
             usage=self._read_usage(written),
             model=self._profile.name,
             finish_reason=ending,
-            replay=self._replay(reasoning, call_states, voids_earlier),
+            replay=self._replay(reasoning, inline, call_states, voids_earlier),
         )
 
-    def _replay(self, reasoning: str, call_states: list[Json], voids_earlier: bool) -> Json | None:
+    def _texts(self) -> tuple[str, str, str]:
+        """The content, the reasoning, and the reasoning as it stood in the content, if it came there."""
+        self._splitter.flush()
+        content, reasoning = "".join(self._content.pieces), "".join(self._reasoning.pieces)
+        if reasoning or not (closer := end_of_unopened_reasoning(content)):
+            return content, reasoning, "".join(self._splitter.taken)
+        # It has gone out as content, so it is all said again.
+        reasoning, answer = content[: closer.start()], content[closer.end() :]
+        self._listener.restart()
+        if reasoning:
+            self._listener.delta("reasoning", reasoning)
+        if answer:
+            self._listener.delta("content", answer)
+        return answer, reasoning, content[: closer.end()]
+
+    def _replay(self, reasoning: str, inline: str, call_states: list[Json], voids_earlier: bool) -> Json | None:
         fields = self._state.finish()
-        if reasoning and SIGNED_FIELDS.isdisjoint(fields):
+        if self._reasoning_field and SIGNED_FIELDS.isdisjoint(fields):
             fields[self._reasoning_field] = reasoning
         replay: Json = {"origin": self._profile.origin, "message": fields, "calls": call_states}
+        if inline:
+            replay["inline_reasoning"] = inline
         if voids_earlier:
             replay["voids_earlier"] = True
-        elif not fields and not call_states:
+        elif not (fields or call_states or inline):
             return None
         if not nests_within(replay, MOST_ARGUMENT_DEPTH):
             raise Fault(f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels")

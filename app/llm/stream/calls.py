@@ -8,6 +8,7 @@ from app.domain.encoding import storable
 from app.domain.json_types import Json
 from app.llm.faults import Fault
 from app.llm.model import ProposedCall
+from app.llm.property_names import with_real_names
 from app.llm.stream.arguments import MOST_ARGUMENT_CHARS, parse_arguments, unwrap
 
 MOST_CALLS = 1_000
@@ -128,7 +129,7 @@ class CallAssembler:
             # The limit may also fall between the last call's name and its arguments.
             truncated = hit_limit and (arguments is None or (not arguments and draft is drafts[-1]))
             if arguments and draft.name in functions:
-                arguments = unwrap(arguments, functions[draft.name])
+                arguments = with_real_names(unwrap(arguments, functions[draft.name]), functions[draft.name])
             calls.append(
                 ProposedCall(
                     provider_id=draft.id and storable(draft.id),

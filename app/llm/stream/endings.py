@@ -2,6 +2,7 @@
 
 import re
 
+from app.domain.json_types import Json
 from app.llm.faults import Fault
 
 _FINISHED = {"stop", "end_turn", "stop_sequence", "completed", "tool_calls", "tool_use"}
@@ -14,6 +15,18 @@ _INTERRUPTED = re.compile(
     r"error|fail|abort|cancel|interrupt|incomplete|insufficient|overload|timeout|deadline|malformed|unexpected|missing"
     r"|too_many|repetition|pause|steered|max_messages|unspecified|^other$|^unload$"
 )
+
+
+def truest_reason(reason: str, choice: Json, earlier: str | None) -> str:
+    """Gateways say `stop` for a reason that they have no word for, and may give the provider's own beside it."""
+    native = choice.get("native_finish_reason") or (choice.get("provider_specific_fields") or {}).get(
+        "native_finish_reason"
+    )
+    return next((word for word in (reason, native, earlier) if word and _is_unfinished(word.lower())), reason)
+
+
+def _is_unfinished(word: str) -> bool:
+    return bool(word in _CUT or _FILTERED.search(word) or _INTERRUPTED.search(word))
 
 
 def read_ending(reason: str | None, *, has_calls: bool) -> str | None:

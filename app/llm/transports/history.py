@@ -1,7 +1,8 @@
 """Stored messages as one provider must get them.
 
 A reply's `replay` is `{"origin": ..., "message": {fields}, "calls": [{"id": ..., fields}]}`. For its origin, those
-fields are laid over the stored message and its calls. Any other model gets the stored message alone.
+fields are laid over the stored message and its calls. Any other model gets the stored message alone. Reasoning that
+the model wrote into its content is in `"inline_reasoning"`, and goes back in front of it.
 
 Claude binds its thinking to all that came before it, so it refuses the blocks of a history that was compacted or has
 a new system prompt. The reply that it then writes without them has `"voids_earlier": true`, and they stay out.
@@ -13,18 +14,23 @@ from collections import deque
 from collections.abc import Sequence, Set
 
 from app.domain.json_types import Json
-from app.llm.faults import Dispensable
 from app.llm.model import Message
-from app.llm.stream.reasoning import PLAIN_FIELDS, SIGNED_FIELDS
+from app.llm.provider_rules import Dispensable
+from app.llm.stream.reasoning import PLAIN_FIELDS, SIGNED_FIELDS, STATE_FIELDS
 
 # OpenAI allows 40 characters, and Anthropic only these.
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+# Mistral allows only these.
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _ILLEGAL_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _NAME_CHARS = 64
 # Providers refuse empty messages.
 _EMPTY = "(empty)"
 # Gemini's documented stand-in for the signature of a call that it did not write.
 NO_SIGNATURE = "skip_thought_signature_validator"
+_NO_REASONING = "(not recorded)"
+# LiteLLM also appends a Gemini call's signature to its id, after this.
+SIGNATURE_IN_ID = "__thought__"
 
 
 def text_of(body: Json) -> str:
@@ -43,6 +49,8 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
     if "signed_reasoning" in without:
         signed_from = len(messages)
     unwanted = PLAIN_FIELDS if "reasoning_content" in without else frozenset()
+    if "replayed_fields" in without:
+        unwanted, signed_from = unwanted | STATE_FIELDS, len(messages)
 
     wire: list[Json] = []
     used_ids: set[str] = set()
@@ -52,27 +60,46 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
         content = body.get("content")
         if isinstance(content, str) and content.isspace():
             content = None
+        if "inline_reasoning" in replay:
+            content = replay["inline_reasoning"] + (content or "")
         sent = {"role": body["role"], "content": content or _EMPTY}
         if body["role"] == "tool":
             sent["tool_call_id"] = owed_ids.popleft()
         elif body["role"] == "assistant":
-            left_out = unwanted | SIGNED_FIELDS if place < signed_from else unwanted
+            is_void = place < signed_from
+            left_out = unwanted | SIGNED_FIELDS | {"provider_specific_fields"} if is_void else unwanted
             sent |= {key: value for key, value in replay.get("message", {}).items() if key not in left_out}
             if calls := body.get("tool_calls"):
                 states = replay.get("calls") or [{}] * len(calls)
+                states = list(map(_unsigned, states)) if is_void else states
                 sent["content"] = content or None
-                sent["tool_calls"] = [_wire_call(*pair, used_ids) for pair in zip(calls, states, strict=True)]
+                sent["tool_calls"] = [_wire_call(*pair, used_ids, without) for pair in zip(calls, states, strict=True)]
                 owed_ids = deque(call["id"] for call in sent["tool_calls"])
+            _add_stand_ins(sent, without)
         wire.append(sent)
     return wire
 
 
-def _wire_call(call: Json, state: Json, used_ids: set[str]) -> Json:
+def _unsigned(state: Json) -> Json:
+    return {"id": (state.get("id") or "").partition(SIGNATURE_IN_ID)[0]}
+
+
+def _wire_call(call: Json, state: Json, used_ids: set[str], without: Set[Dispensable]) -> Json:
+    needs_short = "long_ids" in without
     call_id = state.get("id")
-    if not call_id or call_id in used_ids:
+    if not call_id or call_id in used_ids or (needs_short and not _SHORT_ID.fullmatch(call_id)):
         call_id = call["id"]
-        while call_id in used_ids or not PORTABLE_ID.fullmatch(call_id):
-            call_id = "call_" + hashlib.sha256(f"{len(used_ids)}:{call_id}".encode()).hexdigest()[:24]
+        while call_id in used_ids or not (_SHORT_ID if needs_short else PORTABLE_ID).fullmatch(call_id):
+            digest = hashlib.sha256(f"{len(used_ids)}:{call_id}".encode()).hexdigest()
+            call_id = digest[:9] if needs_short else f"call_{digest[:24]}"
     used_ids.add(call_id)
     function = {"name": legal_name(call["function"]["name"]), "arguments": call["function"]["arguments"]}
     return {**state, "id": call_id, "type": "function", "function": function}
+
+
+def _add_stand_ins(sent: Json, without: Set[Dispensable]) -> None:
+    """For a provider that demands reasoning or a signature even of the messages that another model wrote."""
+    if "calls_without_reasoning" in without:
+        sent.setdefault("reasoning_content", _NO_REASONING)
+    if "unsigned_calls" in without and "tool_calls" in sent:
+        sent["tool_calls"][0].setdefault("extra_content", {"google": {"thought_signature": NO_SIGNATURE}})

@@ -2,28 +2,33 @@
 
 from collections.abc import Set
 
+import orjson
+
 from app.domain.json_types import Json
-from app.llm.faults import Dispensable
 from app.llm.model import Request
 from app.llm.profile import Profile
+from app.llm.property_names import aliases_in, arguments_with, schema_with
+from app.llm.provider_rules import Dispensable
 from app.llm.route import OLLAMA
 from app.llm.structured import format_in_words
 from app.llm.transports.history import wire_messages
+from app.llm.transports.roles import in_strict_order
 from app.llm.transports.strict import is_strict, with_strict
 
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
+_SMALL_OUTPUT_LIMIT = 4_096
 
 
 def build_payload(profile: Profile, request: Request, without: Set[Dispensable]) -> Json:
-    """`without` is what the provider has refused. What can be is then asked for in words."""
+    """`without` is what the provider refuses. A tool choice or a format is then asked for in words."""
     history = wire_messages(request.messages, profile.origin, without)
     payload: Json = {"stream": True, "stream_options": {"include_usage": True}}
-    if profile.output_field:
-        payload[profile.output_field] = profile.max_output_tokens
-    payload |= profile.settings
+    payload |= _output_limit(profile, without) | profile.settings
     payload |= _tool_fields(profile, request, history)
     if "tools" not in payload:
         payload.pop("parallel_tool_calls", None)
+    elif "odd_property_names" in without:
+        _alias_properties(payload["tools"], history)
 
     system = request.system
     if "tool_choice" in without and (words := _choice_in_words(payload.get("tool_choice"))):
@@ -36,13 +41,39 @@ def build_payload(profile: Profile, request: Request, without: Set[Dispensable])
         if not native_format or wanted["type"] == "json_object":
             system = f"{system}\n\n{format_in_words(wanted)}"
 
-    messages = [{"role": "system", "content": system}, *history] if system else history
+    opening = [{"role": "user" if "system_role" in without else "system", "content": system}] if system else []
+    if "system_role" in without:
+        opening, history = [], in_strict_order(opening + history)
+    messages = opening + (in_strict_order(history) if "loose_role_order" in without else history)
     if profile.cache_markers:
         # The first marker covers the tools and the system prompt, and the last lets the next step reuse this one.
         for place in {0, len(messages) - 1}:
             messages[place] = _with_cache_marker(messages[place])
     payload["messages"] = messages
-    return {key: value for key, value in payload.items() if value is not None and key not in without}
+    # Only a gateway's chat API may be asked without `store`. OpenAI's own, and any Responses API, would keep the data.
+    left_out = without if profile.api_base and not profile.uses_responses_api else without - {"store"}
+    return {key: value for key, value in payload.items() if value is not None and key not in left_out}
+
+
+def _output_limit(profile: Profile, without: Set[Dispensable]) -> Json:
+    if not profile.output_field:
+        return {}
+    limit = profile.max_output_tokens
+    if "large_output_limit" in without and not profile.config.max_output_tokens:
+        limit = min(limit, _SMALL_OUTPUT_LIMIT)
+    return {"max_completion_tokens" if "max_tokens" in without else profile.output_field: limit}
+
+
+def _alias_properties(tools: list[Json], history: list[Json]) -> None:
+    """Replaces the tools that need aliases, and the arguments of their earlier calls."""
+    for place, tool in enumerate(tools):
+        function = tool["function"]
+        if aliases := aliases_in(function):
+            tools[place] = tool | {"function": function | {"parameters": schema_with(function["parameters"], aliases)}}
+            for called in (call["function"] for sent in history for call in sent.get("tool_calls", ())):
+                if called["name"] == function["name"]:
+                    renamed = arguments_with(orjson.loads(called["arguments"]), aliases)
+                    called["arguments"] = orjson.dumps(renamed).decode()
 
 
 def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Json:

@@ -10,7 +10,7 @@ import aiohttp
 import orjson
 
 from app.domain.json_types import Json
-from app.llm.faults import Fault, fault_of_status
+from app.llm.faults import Fault, fault_of_status, with_notes
 from app.llm.profile import Profile
 from app.llm.route import OLLAMA
 from app.llm.stream.assembler import Assembler
@@ -90,4 +90,5 @@ def _as_fault(error: Exception) -> Fault:
     if not isinstance(status, int):
         return Fault(f"{type(error).__name__}: {error}", transient=True)
     headers = getattr(error, "litellm_response_headers", None) or {}
-    return fault_of_status(status, str(error), {name.lower(): value for name, value in headers.items()})
+    reason = with_notes(str(error), getattr(error, "body", None))
+    return fault_of_status(status, reason, {name.lower(): value for name, value in headers.items()})

@@ -1,7 +1,10 @@
 import copy
+import json
 
 import pytest
 
+from app.llm.property_names import aliases_in, with_real_names
+from app.llm.provider_rules import known_for
 from tests.llm.helpers import TOOLS, assistant, payload_of, profile_of, request_of, result, tool, user
 from tests.support.histories import request_faults
 
@@ -113,3 +116,35 @@ def test_cache_markers_go_on_the_system_prompt_and_the_last_part_of_a_copy():
     assert ["cache_control" in part for part in system["content"] + sent["content"]] == [True, False, True]
     assert question.body == stored
     assert question.tokens < 2_000
+
+
+def test_strict_order_joins_questions_and_puts_a_reply_after_results():
+    steps = [assistant(content="Hello."), user("Notes."), user("Why?"), assistant("a"), result("a"), user("And?")]
+    payload = payload_of(request_of(*steps), without=known_for("openai/mistralai/Devstral-Small"))
+    roles = [message["role"] for message in payload["messages"]]
+    assert roles == ["system", "user", "assistant", "user", "assistant", "tool", "assistant", "user"]
+    assert payload["messages"][3]["content"] == "Notes.\n\nWhy?"
+    assert len(payload["messages"][5]["tool_call_id"]) == 9
+    assert not list(request_faults(payload))
+
+
+def test_odd_property_names_have_distinct_aliases_at_any_depth_that_lead_back():
+    text = {"type": "string"}
+    odd = tool("odd", **{"a[]": text, "a_": text, "x" * 65: {"type": "object", "properties": {"a{}": text}}})
+    arguments = {"a[]": "1", "a_": "2", "x" * 65: {"a{}": "3"}}
+    request = request_of(user("Why?"), assistant("a", name="odd", arguments=arguments), result("a"), tools=[odd])
+    payload = payload_of(request, without=known_for("bedrock/us.anthropic.claude-sonnet-5-5"))
+    schema = payload["tools"][0]["function"]["parameters"]
+    sent = json.loads(payload["messages"][2]["tool_calls"][0]["function"]["arguments"])
+    assert list(sent) == list(schema["properties"]) == schema["required"]
+    assert not aliases_in({"parameters": schema})
+    assert with_real_names(sent, odd["function"]) == arguments
+
+
+def test_store_is_given_up_only_for_a_gateways_chat_api():
+    def store(**config):
+        profile = profile_of("openai/gpt-4.1", {"mode": "chat"}, **config)
+        return payload_of(request_of(user("Why?")), profile, without={"store"}).get("store")
+
+    base = "http://127.0.0.1:1"
+    assert (store(), store(api_base=base, transport="responses"), store(api_base=base)) == (False, False, None)

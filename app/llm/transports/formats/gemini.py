@@ -12,11 +12,9 @@ from yarl import URL
 
 from app.domain.json_types import Json
 from app.llm.transports.formats.wire_format import WireFormat, inline_image, output_limit, parts_of, url_under
-from app.llm.transports.history import NO_SIGNATURE, text_of
+from app.llm.transports.history import NO_SIGNATURE, SIGNATURE_IN_ID, text_of
 
 _GEMINI = "https://generativelanguage.googleapis.com/v1beta"
-# LiteLLM also appends a call's signature to its id, after this.
-_SIGNATURE_IN_ID = "__thought__"
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 
 
@@ -121,7 +119,7 @@ def _call(call: Json) -> Json:
 
 
 def _bare(call_id: str) -> str:
-    return call_id.partition(_SIGNATURE_IN_ID)[0]
+    return call_id.partition(SIGNATURE_IN_ID)[0]
 
 
 def _image(part: Json) -> Json:
