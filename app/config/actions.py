@@ -11,6 +11,7 @@ from app.config.http import HttpConfig, Text
 from app.config.parameters import sendable
 from app.config.user_functions import Function
 from app.domain.json_types import Json
+from app.templating.json_values import templates_in
 from app.templating.template import Template, compile_template
 
 _KINDS = ("http", "command", "script", "python")
@@ -58,9 +59,7 @@ class ActionConfig(Section):
             if source := getattr(self, key):
                 yield (key,), compile_template(source)
         if self.http:
-            yield ("http", "url"), self.http.url_template
-            for name, source in self.http.headers.items():
-                yield ("http", "headers", name), compile_template(source)
+            yield from ((("http", *place), template) for place, template in self.http.templates())
 
 
 class UndoConfig(Section):
@@ -75,12 +74,4 @@ class UndoConfig(Section):
         return self
 
     def templates(self) -> Iterator[tuple[Place, Template]]:
-        return _templates_in(self.arguments, ("arguments",))
-
-
-def _templates_in(value: object, place: Place) -> Iterator[tuple[Place, Template]]:
-    if isinstance(value, str):
-        yield place, compile_template(value)
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _templates_in(item, (*place, key))
+        return templates_in(self.arguments, ("arguments",))

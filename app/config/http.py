@@ -1,6 +1,7 @@
 """The `http` key of a tool."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -8,7 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from app.config.base import Section
 from app.config.parameters import sendable
 from app.config.paths import ConfigPath
+from app.config.reply_filter import FilterText
 from app.domain.json_types import Json
+from app.templating.json_values import Place, templates_in
+from app.templating.syntax import CONFIGURED, SLOT
 from app.templating.template import Template, compile_template
 from app.templating.url import check_url_template
 
@@ -27,6 +31,25 @@ def _url_template(source: str) -> str:
     return source
 
 
+def _json_templates(value: Any) -> Any:
+    list(templates_in(sendable(value), ()))
+    pending = [value]
+    for part in pending:
+        if isinstance(part, dict) and any("{{" in key for key in part):
+            raise ValueError("a key cannot be a template")
+        pending += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    return value
+
+
+def _body(value: Any) -> Any:
+    is_one_expression = isinstance(value, str) and all(
+        skeleton.strip() in (SLOT, CONFIGURED) for skeleton in compile_template(value).skeletons({})
+    )
+    if not (value is None or is_one_expression or isinstance(value, dict | list)):
+        raise ValueError("write it as a mapping, a list or one {{ expression }}, and not as JSON text")
+    return _json_templates(value)
+
+
 def _header_name(name: str) -> str:
     if not _HEADER_NAME.fullmatch(name):
         raise ValueError("not a valid header name")
@@ -43,6 +66,8 @@ def _scalar_as_text(value: object) -> object:
 # Lets `8080` and `true` stand unquoted where only text makes sense.
 Text = Annotated[str, BeforeValidator(_scalar_as_text)]
 TemplateText = Annotated[Text, AfterValidator(_template)]
+UrlTemplate = Annotated[str, AfterValidator(_url_template)]
+QueryTemplates = Annotated[Json, AfterValidator(_json_templates)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 Method = Annotated[
     Literal["GET", "HEAD", "OPTIONS", "DELETE", "POST", "PUT", "PATCH"],
@@ -66,10 +91,15 @@ class ErrorWhen(Section):
 
 class HttpConfig(Section):
     method: Method = "GET"
-    url: Annotated[str, AfterValidator(_url_template)]
+    url: UrlTemplate
     headers: dict[HeaderName, TemplateText] = Field({})
+    query: QueryTemplates = Field({})
+    # Null sends none. If it is not set, the arguments that no template uses make the body.
+    body: Annotated[Any, AfterValidator(_body)] = None
     fixed: Annotated[Json, AfterValidator(sendable)] = Field({})
     error_when: ErrorWhen | None = None
+    filter: FilterText | None = None
+    reply_headers: tuple[HeaderName, ...] = ()
     ca_file: ConfigPath | None = None
 
     @model_validator(mode="after")
@@ -84,3 +114,8 @@ class HttpConfig(Section):
     @property
     def url_template(self) -> Template:
         return compile_template(self.url, for_url=True)
+
+    def templates(self) -> Iterator[tuple[Place, Template]]:
+        yield ("url",), self.url_template
+        for key in ("headers", "query", "body"):
+            yield from templates_in(getattr(self, key), (key,))

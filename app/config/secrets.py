@@ -27,7 +27,7 @@ _CREDENTIAL_POSITION = re.compile(
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _TEMPLATED = re.compile(r"[{}]|^\$")
-_FREE_FORM = ("headers", "extra_headers", "env", "fixed", "settings")
+_FREE_FORM = ("headers", "extra_headers", "env", "fixed", "query", "body", "settings")
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 
 

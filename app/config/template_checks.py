@@ -19,7 +19,7 @@ def template_faults(root: Place, toolset: ToolsetConfig) -> Iterator[Fault]:
         # Instructions are prose, in which HolmesGPT lets a missing key be empty.
         for key in sorted(template.required_config_keys - toolset.config.keys()) if place[0] == "tools" else ():
             yield Fault((*root, *place), f"the toolset's `config` has no key {key}")
-        if place[-2:] == ("http", "url") and "undo" not in place and not unset:
+        if place[2:] in (("http", "url"), ("plan", "http", "url")) and not unset:
             try:
                 check_url_template(template, _leading_variable(template))
             except ValueError as error:

@@ -177,7 +177,7 @@ def is_template(place: Place) -> bool:
             return True
         case ("llm_instructions",) | ("tools", _, "command" | "script" | "user_description"):
             return True
-        case ("tools", _, "http", "url") | ("tools", _, "http", "headers", _):
+        case ("tools", _, "http", "url" | "headers" | "query" | "body", *_):
             return True
     return False
 

@@ -85,13 +85,7 @@ class HttpClient:
         self._sessions = {"read": reads, "write": writes}
 
     async def send(self, request: Request, effect: Effect, *, half_bytes: int | None = None) -> Outcome:
-        """Judges the answer by its status. `half_bytes` replaces the default size of the body's head and tail."""
-
-        async def judge(response: aiohttp.ClientResponse) -> Outcome:
-            text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
-            return _judge(response, text, effect)
-
-        return await self.exchange(request, effect, judge)
+        return await self.exchange(request, effect, lambda response: outcome_of(response, effect, half_bytes))
 
     async def exchange(
         self,
@@ -148,6 +142,12 @@ class HttpClient:
             url, followed = target, followed + 1
             if response.status == 303 and method != "HEAD":
                 method, body = "GET", None
+
+
+async def outcome_of(response: aiohttp.ClientResponse, effect: Effect, half_bytes: int | None = None) -> Outcome:
+    """Judges the answer by its status. `half_bytes` replaces the default size of the body's head and tail."""
+    text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
+    return _judge(response, text, effect)
 
 
 async def _read(response: aiohttp.ClientResponse, output: CappedOutput) -> str:

@@ -1,24 +1,28 @@
 """An `http` tool."""
 
 import re
-from dataclasses import replace
+from typing import Any
 from urllib.parse import quote, urlencode
 
+import aiohttp
 import orjson
 from yarl import URL
 
-from app.config.http import ErrorWhen, HttpConfig
+from app.config.http import HttpConfig
 from app.config.toolsets import ToolsetConfig
 from app.domain.json_types import Json
+from app.templating.json_values import LEFT_OUT, json_value, map_leaves
 from app.templating.template import Rendered, UnusableValue, as_text, compile_template
 from app.templating.url import build_url
 from app.tools.tool import Call, Outcome
-from app.toolsets.http_client import Request, trusting
+from app.toolsets.declared.reply import ReplyReader
+from app.toolsets.http_client import Request, outcome_of, trusting
 from app.toolsets.supplies import Supplies
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_MISSING = object()
+# Out of the definition unless they are set, so that an upgrade voids no approval.
+_LATER_KEYS = {"query", "body", "filter", "reply_headers"}
 
 
 class HttpAction:
@@ -33,21 +37,22 @@ class HttpAction:
         self._http, self._config, self._http_client = http, config, supplies.http_client
         self._url = http.url_template
         self._headers = {name: compile_template(source) for name, source in http.headers.items()}
-        templates = (self._url, *self._headers.values())
+        templates = [template for _, template in http.templates()]
         self._placed = {name for template in templates for name in template.variables}
         self._env = supplies.variables_named(name for template in templates for name in template.env_names)
-        self._has_body = http.method not in _WITHOUT_BODY
+        self._rest_is_body = http.method not in _WITHOUT_BODY and "body" not in http.model_fields_set
+        self._reader = ReplyReader(http, is_plan=is_plan)
         self._tls, self._proxy = trusting(http.ca_file), toolset.proxy
         self._redactor = supplies.redactor
-        self.definition = [http.model_dump(exclude={"ca_file"}), self._env, *filter(None, [toolset.proxy])]
+        unused = _LATER_KEYS - http.model_fields_set
+        self.definition = [http.model_dump(exclude={"ca_file", *unused}), self._env, *filter(None, [toolset.proxy])]
         self._constant_headers = {
             name: _header_value(template.render({}, self._env, config))
             for name, template in self._headers.items()
             if not template.variables
         }
         named = {name.lower() for name in http.headers}
-        if self._has_body and "content-type" not in named:
-            self._constant_headers["Content-Type"] = "application/json"
+        self._body_headers = {} if "content-type" in named else {"Content-Type": "application/json"}
         # A server that saw the key on the plan could answer the write with the plan's reply.
         self._sends_attempt_id = not is_plan and "idempotency-key" not in named
 
@@ -66,14 +71,16 @@ class HttpAction:
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         url, headers, body = self._parts(arguments)
-        headers |= self._constant_headers
+        headers |= self._constant_headers | (self._body_headers if body else {})
         if self._sends_attempt_id:
             headers["Idempotency-Key"] = str(call.attempt_id)
         request = Request(self._http.method, url, headers, body, self._tls, self._proxy)
-        outcome = await self._http_client.send(request, call.effect)
-        if outcome.kind == "success" and self._http.error_when and _reports_error(self._http.error_when, outcome.text):
-            return replace(outcome, kind="failure")
-        return outcome
+
+        async def read(response: aiohttp.ClientResponse) -> Outcome:
+            reply = await outcome_of(response, call.effect, self._reader.half_bytes)
+            return await self._reader.result(reply, response.headers, call.effect)
+
+        return await self._http_client.exchange(request, call.effect, read)
 
     def _parts(self, arguments: Json) -> tuple[URL, dict[str, str], bytes | None]:
         """The URL, the headers that depend on arguments, and the body."""
@@ -88,9 +95,21 @@ class HttpAction:
             if template.variables and (value := _header_value(template.render(values, self._env, self._config)))
         }
         rest = {name: value for name, value in values.items() if name not in self._placed}
-        if self._has_body:
+        url = _with_query(url, self._filled(self._http.query, values))
+        if self._rest_is_body:
             return url, headers, orjson.dumps(rest)
-        return _with_query(url, rest), headers, None
+        if taken := rest.keys() & self._http.query.keys():
+            raise UnusableValue(f"{min(taken)} is set by the tool itself")
+        body = LEFT_OUT if self._http.body is None else self._filled(self._http.body, values)
+        return _with_query(url, rest), headers, None if body is LEFT_OUT else orjson.dumps(body)
+
+    def _filled(self, templates: object, values: Json) -> Any:
+        def fill(leaf: object, _: object) -> object:
+            if not isinstance(leaf, str):
+                return leaf
+            return json_value(compile_template(leaf).render(values, self._env, self._config))
+
+        return map_leaves(templates, fill)
 
 
 def _header_value(rendered: Rendered) -> str:
@@ -114,19 +133,3 @@ def _with_query(url: URL, values: Json) -> URL:
         return url
     separator = "&" if url.raw_query_string else "?"
     return URL(f"{url}{separator}{urlencode(pairs, quote_via=quote)}", encoded=True)
-
-
-def _reports_error(rule: ErrorWhen, body: str) -> bool:
-    try:
-        value = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        return False
-    for key in rule.field.split("."):
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value)}
-        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
-    if "equals" in rule.model_fields_set:
-        return bool(value == rule.equals)
-    if "not_equals" in rule.model_fields_set:
-        return bool(value != rule.not_equals)
-    return value is not _MISSING and bool(value)

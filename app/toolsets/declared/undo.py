@@ -11,14 +11,13 @@ from app.config.actions import UndoConfig
 from app.config.env import Place
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
-from app.templating.syntax import SLOT
+from app.templating.json_values import is_one_expression, json_value, map_leaves
 from app.templating.template import UnusableValue, as_text, compile_template
 from app.tools.tool import Inverse
 from app.toolsets.declared.action import Action
 from app.toolsets.supplies import Supplies
 
 PLAN = "plan"
-_LEFT_OUT = object()
 
 
 class Undo:
@@ -70,29 +69,21 @@ class _Filling:
         self._variables = arguments if output is None else arguments | {PLAN: _parsed(self._output or "")}
         self._env, self._config = env, config
 
-    def fill(self, value: object, place: Place = (), converted: frozenset[Place] = frozenset()) -> Any:
+    def fill(self, templates: object, converted: frozenset[Place] = frozenset()) -> Any:
         """At the places in `converted`, text becomes the value that it spells, and any other value text."""
-        if isinstance(value, dict):
-            filled = {key: self.fill(item, (*place, key), converted) for key, item in value.items()}
-            return {key: item for key, item in filled.items() if item is not _LEFT_OUT}
-        if isinstance(value, list):
-            items = (self.fill(item, (*place, index), converted) for index, item in enumerate(value))
-            return [item for item in items if item is not _LEFT_OUT]
-        result = self._render(value) if isinstance(value, str) else value
-        return self._converted(result) if place in converted and result is not None else result
+
+        def filled(leaf: object, place: Place) -> object:
+            result = self._render(leaf) if isinstance(leaf, str) else leaf
+            return self._converted(result) if place in converted and result is not None else result
+
+        return map_leaves(templates, filled)
 
     def _render(self, source: str) -> object:
         rendered = compile_template(source).render(self._variables, self._env, self._config)
-        is_one_expression = rendered.skeleton.strip() == SLOT
         for value in rendered.values:
-            if PLAN in value.sources and value.text is None and not (is_one_expression and value.is_null):
+            if PLAN in value.sources and value.text is None and not (is_one_expression(rendered) and value.is_null):
                 raise UnusableValue("the plan's output lacks a value that it needs")
-        if not is_one_expression:
-            return rendered.text
-        (value,) = rendered.values
-        if value.text is None:
-            return None if value.is_null else _LEFT_OUT
-        return value.text if value.is_string else orjson.loads(value.text)
+        return json_value(rendered)
 
     def _converted(self, value: object) -> object:
         if isinstance(value, str):
