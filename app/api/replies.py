@@ -1,7 +1,8 @@
 """The three ways to answer a request that sets a turn going: at once, when it rests, or as a stream."""
 
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections import Counter
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Annotated, Any
@@ -13,7 +14,8 @@ from sse_starlette import EventSourceResponse
 from app.api.auth.authenticator import CurrentCaller
 from app.api.requests import ReplyMode, TurnSettings
 from app.domain.callers import Caller
-from app.domain.errors import InvalidRequest, Overloaded
+from app.domain.errors import InvalidRequest, Overloaded, Problem, Unauthenticated
+from app.domain.fair_share import has_room
 from app.turns.engine.state import TurnState
 from app.turns.facade import Turns
 from app.turns.following import Cursor
@@ -52,16 +54,38 @@ class Replier:
         self.caller = caller
         self.traceparent = request.headers.get("traceparent")
         self._request = request
-        self._open: set[Replier] = request.app.state.open_streams
+        self._open: Counter[str] = request.app.state.open_streams
+        self._has_slot = False
+        self._checked_under = self.turns.config.auth
 
     def take_stream_slot(self) -> None:
         """Counts this request against `limits.max_open_streams`. Call it first, so that a 429 means nothing changed."""
-        if len(self._open) >= (limit := self.turns.config.limits.max_open_streams):
+        if not has_room(limit := self.turns.config.limits.max_open_streams, self._open, self.caller.tenant):
             raise Overloaded(f"This replica has reached limits.max_open_streams ({limit})")
-        self._open.add(self)
+        self._open[self.caller.tenant] += 1
+        self._has_slot = True
 
     def release(self) -> None:
-        self._open.discard(self)
+        if self._has_slot:
+            self._open -= Counter([self.caller.tenant])
+
+    async def is_still_admitted(self) -> bool:
+        """False once a reload has withdrawn the request's credential, or changed what it may see."""
+        if (auth := self.turns.config.auth) is self._checked_under or auth == self._checked_under:
+            self._checked_under = auth
+            return True
+        try:
+            caller = await self.turns.authenticate(self._request.headers)
+        except Problem:
+            return False
+        self._checked_under = auth
+        return caller.scope.covers_all_of(self.caller.scope)
+
+    async def until_at_rest(self, cursor: Cursor) -> TurnState:
+        state = await self.turns.until_at_rest(self.caller, cursor)
+        if not await self.is_still_admitted():
+            raise Unauthenticated("The credential was withdrawn while the turn ran")
+        return state
 
     async def start(self, settings: TurnSettings, new: NewTurn) -> Response:
         """Completes `new` with the request's conversation and metadata."""
@@ -86,20 +110,27 @@ class Replier:
         cursor = await act()
         if mode.stream:
             return self.stream(cursor)
-        state = await self.turns.until_at_rest(self.caller, cursor)
+        state = await self.until_at_rest(cursor)
         return turn_response(state, 202 if state.turn.job else 200)
 
     def stream(self, cursor: Cursor, *, across_pauses: bool = False) -> Response:
-        async def chunks() -> AsyncIterator[bytes]:
+        async def chunks() -> AsyncGenerator[bytes]:
             async with aclosing(self.turns.follow(cursor, across_pauses=across_pauses)) as batches:
                 async for events in batches:
                     yield "".join(frame(event.name, event.data, event.id) for event in events).encode()
 
         return self.event_stream(chunks())
 
-    def event_stream(self, chunks: AsyncIterator[bytes]) -> Response:
+    def event_stream(self, chunks: AsyncGenerator[bytes]) -> Response:
+        async def while_admitted() -> AsyncIterator[bytes]:
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    if not await self.is_still_admitted():
+                        return
+                    yield chunk
+
         heartbeat = self.turns.config.limits.heartbeat_seconds
-        return EventSourceResponse(chunks, ping=heartbeat, send_timeout=_STUCK_READER_SECONDS, sep="\n")
+        return EventSourceResponse(while_admitted(), ping=heartbeat, send_timeout=_STUCK_READER_SECONDS, sep="\n")
 
 
 def _digest(settings: TurnSettings) -> str:

@@ -109,6 +109,12 @@ class AuthConfig(Section):
     def keyless(self) -> bool:
         return not self.keys and self.oidc is None
 
+    def still_has(self, role: Role, name: str, tenant: str, by_key: bool | None) -> bool:
+        """Whether someone who once had the role has it today. A token's owner is taken to have it."""
+        if self.keyless or (self.oidc and not by_key):
+            return True
+        return any(key.roles & {role, "admin"} for key in self.keys if (key.name, key.tenant) == (name, tenant))
+
 
 class CorsConfig(Section):
     origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()

@@ -26,8 +26,11 @@ _NO_MODEL = "no model is configured: add `models` to a config file, or set INQUE
 def load_config(path: Path | None) -> Config:
     """Raises StartupError."""
     data = _read(path) if path else {}
-    if "models" not in data:
-        data["models"] = _models_from_environment(path)
+    if "models" not in data and (models := _models_from_environment()):
+        data["models"] = models
+    # With an unknown key, that may be the cause, and validation names it.
+    if "models" not in data and data.keys() <= Config.model_fields.keys():
+        raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
     uses: list[EnvUse] = []
     config = _validate(Config, data, path, uses)
     files = [(path, config), *((entry.path, _included(entry, uses)) for entry in config.include)]
@@ -39,14 +42,11 @@ def load_config(path: Path | None) -> Config:
     return config
 
 
-def _models_from_environment(path: Path | None) -> dict[str, ModelConfig]:
+def _models_from_environment() -> dict[str, ModelConfig]:
     try:
-        models = models_from_environment()
+        return models_from_environment()
     except ValidationError as error:
         raise StartupError(report(None, {}, validation_faults(ModelConfig, error))) from None
-    if not models:
-        raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
-    return models
 
 
 def _read(path: Path) -> Json:

@@ -6,6 +6,14 @@ from app.config.base import Section
 from app.config.policy import Seconds
 
 
+class TenantLimits(Section):
+    """What one tenant may use, on all replicas together."""
+
+    max_running_turns: PositiveInt | None = None
+    # In US dollars for a UTC day.
+    max_daily_cost: PositiveFloat | None = None
+
+
 class LimitsConfig(Section):
     max_steps: PositiveInt = 40
     max_turn_tokens: PositiveInt | None = None
@@ -15,6 +23,14 @@ class LimitsConfig(Section):
     max_queued_turns: PositiveInt = 10_000
     max_open_streams: PositiveInt = 5_000
     heartbeat_seconds: Seconds = Field(10, ge=0.1)
+    per_tenant: TenantLimits = TenantLimits()
+    # By name. What an entry leaves out is as in `per_tenant`.
+    tenants: dict[str, TenantLimits] = Field({})
+
+    def of_tenant(self, tenant: str) -> TenantLimits:
+        if own := self.tenants.get(tenant):
+            return self.per_tenant.model_copy(update=own.model_dump(exclude_unset=True))
+        return self.per_tenant
 
 
 class WorkerConfig(Section):

@@ -26,6 +26,8 @@ class GivenApproval(Approval):
 
     # The approver's groups at that time, so that the approval can be counted again if the rules change.
     groups: tuple[str, ...] = ()
+    # None for one that the first schema holds.
+    by_key: bool | None = None
 
 
 def may_decide(quorums: Sequence[Quorum], groups: Collection[str]) -> bool:

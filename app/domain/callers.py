@@ -19,6 +19,9 @@ class Scope:
     def covers(self, tenant: str, requested_by: str) -> bool:
         return tenant == self.tenant and self.requested_by in (None, requested_by)
 
+    def covers_all_of(self, other: "Scope") -> bool:
+        return other.tenant == self.tenant and self.requested_by in (None, other.requested_by)
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -29,6 +32,8 @@ class Caller:
     roles: frozenset[Role]
     tools: tuple[str, ...] = ("*",)
     groups: frozenset[str] = frozenset()
+    # A key can be withdrawn from the config. What becomes of a token's owner, Inquest never hears.
+    by_key: bool = True
 
     def has(self, role: Role) -> bool:
         return role in self.roles or "admin" in self.roles

@@ -64,6 +64,12 @@ class Overloaded(Problem):
     headers: ClassVar[dict[str, str]] = {"Retry-After": "2"}
 
 
+class DailyCostReached(Problem):
+    """It has no `Retry-After`, as clients take that for a short wait."""
+
+    status, code = 429, "daily_cost_reached"
+
+
 class TurnFailed(Problem):
     status, code = 502, "turn_failed"
 

@@ -51,6 +51,28 @@ AttemptErrorCode = Literal[
     "outcome_unknown",
 ]
 ApprovalMode = Literal["default", "always", "unattended"]
+Origin = Literal["request", "alert"]
+
+
+class Author(BaseModel):
+    """Who wrote a message. `inquest` stands for the service's own words, such as a request to mend an answer."""
+
+    kind: Literal["person", "model", "tool", "inquest"]
+    name: str
+
+
+INQUEST = Author(kind="inquest", name="inquest")
+
+
+class FollowUp(BaseModel):
+    ask: str
+    # None in a turn of the first schema, which kept the text alone.
+    by: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_text(cls, stored: object) -> object:
+        return {"ask": stored} if isinstance(stored, str) else stored
 
 
 class TurnOptions(BaseModel):
@@ -78,6 +100,10 @@ class TurnOptions(BaseModel):
     post_processing_prompt: str | None = None
     traceparent: str | None = None
     undo: Undo | None = None
+    # Whether the requester came with a key. None in a turn of the first schema.
+    by_key: bool | None = None
+    # The positions, from and up to, of the conversation's messages that belong to turns the requester may not see.
+    hidden_messages: tuple[tuple[int, int], ...] = ()
 
 
 class TurnUsage(BaseModel):
@@ -102,7 +128,7 @@ class Progress(BaseModel):
     # How often each distinct call was made since the last different write.
     repeats: dict[str, int] = Field(default_factory=dict)
     # User messages that wait for the open batch's results.
-    follow_ups: tuple[str, ...] = ()
+    follow_ups: tuple[FollowUp, ...] = ()
     runbooks: tuple[str, ...] = ()
     unknown_calls: int = 0
     result_was_cut: bool = False
@@ -110,6 +136,8 @@ class Progress(BaseModel):
     post_processing: bool = False
     # A hook's reason to end the turn.
     end_reason: str | None = None
+    # Since when workers whose config lacks something that it needs have been passing it on.
+    passed_on_since: datetime | None = None
 
 
 class TurnError(BaseModel):
@@ -131,6 +159,7 @@ class Turn(BaseModel):
     idempotency_key: str | None = None
     request_digest: str | None = None
     created_at: datetime
+    origin: Origin = "request"
 
     status: TurnStatus = "queued"
     # Raised whenever the turn changes hands, which fences the worker that had it.

@@ -4,10 +4,11 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar
 from uuid import UUID
+from weakref import WeakValueDictionary
 
 from app.domain.callers import Caller
 from app.domain.errors import NotFound, Overloaded, Unavailable
@@ -21,6 +22,7 @@ from app.turns.facade import Turns
 log = logging.getLogger(__name__)
 
 _STARTED_AT_ONCE = 20
+_NOTIFICATIONS_AT_ONCE = 2
 
 
 class AlertStorm(Unavailable):
@@ -30,16 +32,22 @@ class AlertStorm(Unavailable):
     headers: ClassVar[dict[str, str]] = {"Retry-After": "30"}
 
 
-@dataclass(frozen=True)
 class AlertIntake:
-    """Starts the investigations that Alertmanager's notifications call for."""
+    """Starts the investigations that Alertmanager's notifications call for.
 
-    turns: Turns
-    database: Database
+    It handles few at a time, and one of each tenant's, so that a storm leaves connections for everyone else.
+    """
+
+    def __init__(self, turns: Turns, database: Database) -> None:
+        self._turns = turns
+        self._database = database
+        self._places = asyncio.Semaphore(_NOTIFICATIONS_AT_ONCE)
+        self._tenants: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, caller: Caller, notification: Notification) -> list[UUID]:
         caller.require("ask", "Posting alerts")
-        return await _Delivery(self.turns, self.database, caller).take(notification)
+        async with self._tenants.setdefault(caller.tenant, asyncio.Lock()), self._places:
+            return await _Delivery(self._turns, self._database, caller).take(notification)
 
 
 class _Delivery:
@@ -103,5 +111,5 @@ class _Delivery:
         facts = {"fingerprint": alert.identity, "starts_at": alert.starts_at.isoformat(), **issue.subject}
         metadata = {"alert": facts} | ({"held_until": due.isoformat()} if due else {})
         # With no request digest, a copy whose annotations differ still finds this turn.
-        new = replace(plan.turn, metadata=metadata, idempotency_key=alert.episode, not_before=due)
+        new = replace(plan.turn, metadata=metadata, idempotency_key=alert.episode, not_before=due, origin="alert")
         return (await self._turns.start(self._caller, new)).state.turn.id

@@ -15,7 +15,7 @@ from app.config.proxies import UnusableProxy, proxy_for
 from app.config.root import Config
 from app.config.webhooks import WebhookConfig
 from app.domain import events
-from app.domain.jobs import Job, RetryLater
+from app.domain.jobs import Allowance, Job, RetryLater
 from app.domain.json_types import Json
 from app.notifications.slack import slack_message
 from app.redaction.hygiene import shorten
@@ -31,6 +31,8 @@ _ASK_CHARS = 2_000
 _BACKOFF_FACTOR = 3
 _LONGEST_WAIT_SECONDS = 3_600
 _GONE = 410
+# To one webhook, from all replicas together.
+_POSTS_AT_ONCE = 50
 
 
 def webhook_jobs(config: Config, state: TurnState) -> Iterator[NewJob]:
@@ -38,8 +40,9 @@ def webhook_jobs(config: Config, state: TurnState) -> Iterator[NewJob]:
     if config.webhooks and state.events and isinstance(state.events[-1], events.Resting):
         event = events.stored(state.events[-1], state.turn.last_event_id)
         turn = view(state).model_dump(mode="json") | {"tenant": state.turn.tenant}
-        for payload in deliveries(config.webhooks, event.name, event.id, orjson.loads(event.data), turn):
-            yield NewJob("webhook", payload.decode())
+        for webhook in config.webhooks:
+            for payload in deliveries([webhook], event.name, event.id, orjson.loads(event.data), turn):
+                yield NewJob("webhook", payload.decode(), lane=webhook.name)
 
 
 def deliveries(
@@ -78,13 +81,21 @@ class Sender:
         self._webhooks = webhooks
         self._session = session
 
-    async def deliver(self, job: Job) -> None:
+    def allowance(self, in_hand: int) -> Allowance:
+        """A message waits in the queue for its turn, where no timeout runs. A receiver that hangs holds up no other."""
+        # A message that an earlier release queued has no lane.
+        lanes = dict.fromkeys(["", *(webhook.name for webhook in self._webhooks())], True)
+        return Allowance(_POSTS_AT_ONCE * len(lanes), most_low=1, lane_limit=_POSTS_AT_ONCE, lanes=lanes)
+
+    async def handle(self, job: Job) -> None:
         """One attempt. Raises `RetryLater` for the queue to make another."""
         delivery = orjson.loads(job.payload)
         with logs.about(turn_id=delivery["turn_id"]):
             webhook = next((webhook for webhook in self._webhooks() if webhook.name == delivery["webhook"]), None)
             if webhook is None:
-                log.warning("Dropped a message for the webhook %s, which is no longer configured", delivery["webhook"])
+                log.warning(
+                    "Dropped a message for the webhook %s, which no replica has configured", delivery["webhook"]
+                )
                 return
             message_id = f"msg_{delivery['turn_id']}_{delivery['event_id']}"
             if failure := await self._post(webhook, message_id, orjson.dumps(delivery["body"])):
@@ -142,7 +153,6 @@ def start_counting(webhooks: Sequence[WebhookConfig]) -> None:
 
 @asynccontextmanager
 async def open_sender(webhooks: Callable[[], Sequence[WebhookConfig]]) -> AsyncIterator[Sender]:
-    # A limit for each host and none overall, so that a receiver that hangs holds up no other.
-    connector = aiohttp.TCPConnector(limit=0, limit_per_host=20)
+    connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
         yield Sender(webhooks, session)

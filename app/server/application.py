@@ -1,5 +1,6 @@
 """Puts the service together."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
         # FastAPI's own telemetry would record exception texts, which may quote arguments and results.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.open_streams = set()
+    app.state.open_streams = Counter()
     if deployment.role != "worker":
         for routes in (turns, approvals, journal, conversations, investigations, discovery, holmes):
             app.include_router(routes.router)

@@ -3,14 +3,18 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Literal
 
 from app.notifications.webhooks import open_sender, webhook_jobs
-from app.store.database import Database, DatabaseUnavailable
+from app.store.database import Database
+from app.store.faults import DatabaseUnavailable
 from app.store.live.listener import NoticeListener
+from app.store.processes import REPORT_SECONDS
 from app.store.retention import Retention
+from app.telemetry.loop_lag import measure_loop_lag
+from app.turns.engine.passing_on import report_abilities
 from app.turns.engine.runtime import Runtime, Subscriber
 from app.turns.engine.snapshot import Snapshot
 from app.turns.worker import maintenance
@@ -32,6 +36,7 @@ def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
     return [
         (_EXPIRY_SECONDS, partial(maintenance.expire_approvals, runtime)),
         (config.worker.takeover_after_seconds / 2, partial(maintenance.replace_lost_jobs, runtime)),
+        (REPORT_SECONDS, partial(report_abilities, runtime)),
         (retention.interval_seconds, retention.sweep),
     ]
 
@@ -73,6 +78,8 @@ class Background:
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks, timeout=1)
+        with suppress(DatabaseUnavailable, TimeoutError):
+            await asyncio.wait_for(self.runtime.process.leave(), 1)
 
     def _note_death(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
@@ -86,10 +93,18 @@ async def open_background(
 ) -> AsyncIterator[Background]:
     """Leaving the block drains it."""
     runtime = Runtime(database, snapshot, _SUBSCRIBERS)
+    runtime.process.runs_turns = role != "api"
+    with suppress(DatabaseUnavailable):
+        await report_abilities(runtime)
     async with open_sender(lambda: runtime.snapshot.config.webhooks) as sender:
-        background = Background(runtime, None if role == "api" else Worker(runtime, {"webhook": sender.deliver}))
+        background = Background(runtime, None if role == "api" else Worker(runtime, {"webhook": sender}))
         listener = NoticeListener(database, runtime.hub, listen_dsn)
-        for work in (listener.listen(), listener.poll(), *(_every(*duty) for duty in _duties(runtime))):
+        for work in (
+            listener.listen(),
+            listener.poll(),
+            measure_loop_lag(),
+            *(_every(*duty) for duty in _duties(runtime)),
+        ):
             background.keep_running(work)
         try:
             yield background

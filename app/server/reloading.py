@@ -9,7 +9,9 @@ from app.config.root import Config
 from app.config.watching import ConfigSource
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
+from app.store.faults import DatabaseUnavailable
 from app.telemetry import logs, metrics
+from app.turns.engine.passing_on import report_abilities
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
 
@@ -74,6 +76,8 @@ class Reloader:
             self._note_refusal(error, is_news=is_news)
             return
         self._refusal = None
+        with suppress(DatabaseUnavailable, TimeoutError):
+            await asyncio.wait_for(report_abilities(runtime), _LOOK_SECONDS)
         metrics.CONFIG_RELOADS.labels("applied").inc()
         for section in _NEED_A_RESTART:
             if getattr(wanted, section).model_dump() != getattr(running.config, section).model_dump():

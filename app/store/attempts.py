@@ -1,10 +1,9 @@
 """Reads of the journal, and the two notes that may be added to an attempt after its turn has moved on."""
 
 from collections.abc import Sequence
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, RowMapping, Select, case, func, select, update
+from sqlalchemy import RowMapping, func, select, update
 
 from app.domain.callers import Scope
 from app.domain.encoding import storable
@@ -15,26 +14,17 @@ from app.store.paging import page, within
 from app.store.tables import attempts
 
 _RECORD_CHARS = 300
-_PAGE_BYTES = 16_000_000
 
 _WITHOUT_RESULTS = select(*(column for column in attempts.c if column.name != "result"))
-
-
-def _with_results(order: ColumnElement[int]) -> Select[*tuple[Any, ...]]:
-    so_far = func.sum(func.coalesce(func.octet_length(attempts.c.result), 0)).over(order_by=order, rows=(None, 0))
-    fits = so_far <= _PAGE_BYTES
-    return _WITHOUT_RESULTS.add_columns(case((fits, attempts.c.result)).label("result"), fits.label("fits"))
-
-
-_WITH_RESULTS = {False: _with_results(attempts.c.seq), True: _with_results(attempts.c.seq.desc())}
+_LARGE = ("arguments", "proposed_arguments", "description", "plan", "inverse", "feedback", "result", "late_result")
 
 
 async def search(
     database: Database, scope: Scope, wanted: JournalFilter, window: Window, *, results: bool = True
 ) -> tuple[list[Attempt], int | None]:
-    """A page of long results ends early, so that its size is bounded too."""
+    """A page of long arguments or results ends early, so that its size is bounded too."""
     exact = wanted.model_dump(exclude_none=True, exclude={"since", "until", "person", "settled"})
-    query = (_WITH_RESULTS[window.descending] if results else _WITHOUT_RESULTS).where(within(scope, attempts))
+    query = (select(attempts) if results else _WITHOUT_RESULTS).where(within(scope, attempts))
     query = query.where(*(attempts.c[name] == value for name, value in exact.items()))
     if wanted.settled is not None:
         query = query.where(attempts.c.settlement.is_not(None) if wanted.settled else attempts.c.settlement.is_(None))
@@ -44,9 +34,9 @@ async def search(
         query = query.where(attempts.c.created_at < wanted.until)
     if wanted.person is not None:
         query = query.where((attempts.c.requested_by == wanted.person) | (attempts.c.decided_by == wanted.person))
-    rows, cursor = await page(database, query, attempts, window)
-    fitting = [row for row in rows if row.get("fits", True)]
-    return [*map(Attempt.model_validate, fitting)], cursor if len(fitting) == len(rows) else fitting[-1]["seq"]
+    large = [attempts.c[name] for name in _LARGE if results or name != "result"]
+    rows, cursor = await page(database, query, attempts, window, large)
+    return [*map(Attempt.model_validate, rows)], cursor
 
 
 async def find(database: Database, scope: Scope, wanted: JournalFilter) -> Attempt | None:
@@ -66,7 +56,7 @@ async def undoing(database: Database, attempt: Attempt) -> list[Attempt]:
     return [Attempt.model_validate(row) for row in await database.run(query)]
 
 
-async def writes_of(database: Database, conversation_id: UUID) -> Sequence[RowMapping]:
+async def writes_of(database: Database, conversation_id: UUID, scope: Scope) -> Sequence[RowMapping]:
     query = select(
         attempts.c.tool_call_id,
         attempts.c.tool_name,
@@ -74,7 +64,11 @@ async def writes_of(database: Database, conversation_id: UUID) -> Sequence[RowMa
         attempts.c.settlement,
         func.left(attempts.c.arguments.cast(attempts.c.result.type), _RECORD_CHARS).label("arguments"),
     )
-    return await database.run(query.filter_by(conversation_id=conversation_id, effect="write").order_by(attempts.c.seq))
+    return await database.run(
+        query.filter_by(conversation_id=conversation_id, effect="write")
+        .where(within(scope, attempts))
+        .order_by(attempts.c.seq)
+    )
 
 
 async def keep_late_result_unless_known(database: Database, attempt: UUID, result: str) -> None:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from typing import Generic, TypeVar
 
-from app.store.database import DatabaseUnavailable
+from app.store.faults import DatabaseUnavailable, StatementTooSlow
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,7 +28,10 @@ class Batcher(Generic[Item, Result]):
         run: Callable[[Sequence[Item]], Awaitable[Sequence[Result]]],
         key: Callable[[Item], Hashable] = lambda _: object(),
         size: Callable[[Item], int] = lambda _: 0,
+        *,
+        only_reads: bool = False,
     ) -> None:
+        self._only_reads = only_reads
         self._run, self._key, self._size = run, key, size
         self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self._task: asyncio.Task[None] | None = None
@@ -60,17 +63,18 @@ class Batcher(Generic[Item, Result]):
     async def _settle(self, group: list[tuple[Item, asyncio.Future[Result]]]) -> None:
         try:
             results = await self._run([item for item, _ in group])
-        except DatabaseUnavailable as error:
-            # Those who came meanwhile would only wait out the same outage in turn.
-            self._fail([*group, *self._waiting], error)
-            self._waiting.clear()
         except Exception as error:
-            if len(group) == 1:
+            if isinstance(error, DatabaseUnavailable) and not isinstance(error, StatementTooSlow):
+                # Those who came meanwhile would only wait out the same outage in turn.
+                self._fail([*group, *self._waiting], error)
+                self._waiting.clear()
+            elif len(group) == 1 or (isinstance(error, StatementTooSlow) and not self._only_reads):
+                # A write that ran out of time may have taken effect, which only its own caller can find out.
                 self._fail(group, error)
-                return
-            # One turn's bad row must not fail the others.
-            for entry in group:
-                await self._settle([entry])
+            else:
+                # One turn's bad row must not fail the others.
+                for entry in group:
+                    await self._settle([entry])
         else:
             for (_, future), result in zip(group, results, strict=True):
                 if not future.done():

@@ -1,46 +1,59 @@
 """Conversations, their messages and the approvals remembered in them."""
 
 from collections.abc import Sequence
+from typing import Any
 from uuid import UUID
 
-from sqlalchemy import RowMapping, delete, func, select, true
+from sqlalchemy import RowMapping, Select, delete, func, select, true
 
 from app.domain.callers import Scope
-from app.domain.json_types import Json
 from app.domain.queries import Window
 from app.domain.records import RememberedApproval
 from app.store.database import Database
 from app.store.paging import page, within
 from app.store.tables import conversations, messages, turns
 from app.store.tables import remembered_approvals as remembered
+from app.store.turns import hidden_messages
 
-_latest = (
-    select(turns.c.id, turns.c.status, func.coalesce(turns.c.finished_at, turns.c.created_at).label("at"))
-    .where(turns.c.conversation_id == conversations.c.id)
-    .order_by(turns.c.number.desc())
-    .limit(1)
-    .lateral()
-)
-_SUMMARIES = select(
-    conversations,
-    _latest.c.id.label("turn_id"),
-    _latest.c.status.label("turn_status"),
-    _latest.c.at.label("updated_at"),
-).select_from(conversations.join(_latest, true()))
+
+def _summaries(scope: Scope) -> Select[*tuple[Any, ...]]:
+    """Each conversation in the scope, with the latest of its turns that is in the scope too."""
+    latest = (
+        select(turns.c.id, turns.c.status, func.coalesce(turns.c.finished_at, turns.c.created_at).label("at"))
+        .where(turns.c.conversation_id == conversations.c.id)
+        .where(true() if scope.requested_by is None else turns.c.requested_by == scope.requested_by)
+        .order_by(turns.c.number.desc())
+        .limit(1)
+        .lateral()
+    )
+    labelled = latest.c.id.label("turn_id"), latest.c.status.label("turn_status"), latest.c.at.label("updated_at")
+    return (
+        select(conversations, *labelled)
+        .select_from(conversations.join(latest, true()))
+        .where(within(scope, conversations))
+    )
 
 
 async def summaries(database: Database, scope: Scope, window: Window) -> tuple[Sequence[RowMapping], int | None]:
-    return await page(database, _SUMMARIES.where(within(scope, conversations)), conversations, window)
+    return await page(database, _summaries(scope), conversations, window)
 
 
 async def summary(database: Database, scope: Scope, conversation_id: UUID) -> RowMapping | None:
-    rows = await database.run(_SUMMARIES.where(within(scope, conversations), conversations.c.id == conversation_id))
+    rows = await database.run(_summaries(scope).where(conversations.c.id == conversation_id))
     return rows[0] if rows else None
 
 
-async def whole_history(database: Database, conversation_id: UUID) -> list[Json]:
-    query = select(messages.c.body).filter_by(conversation_id=conversation_id).order_by(messages.c.position)
-    return [row["body"] for row in await database.run(query)]
+async def history(
+    database: Database, conversation_id: UUID, scope: Scope, before: int | None = None
+) -> Sequence[RowMapping]:
+    """The `body` and `author` of the messages of the turns in the scope, whole even after a compaction."""
+    query = select(messages.c.position, messages.c.body, messages.c.author).filter_by(conversation_id=conversation_id)
+    rows = await database.run(
+        query.where(true() if before is None else messages.c.position < before).order_by(messages.c.position)
+    )
+    # Read second, so that it knows of every turn whose messages were read.
+    hidden = {place for span in await hidden_messages(database, conversation_id, scope) for place in range(*span)}
+    return [row for row in rows if row["position"] not in hidden]
 
 
 async def delete_unless_open(database: Database, conversation_id: UUID) -> UUID | None:
@@ -59,16 +72,19 @@ async def remembered_page(
     database: Database, scope: Scope, conversation_id: UUID | None, window: Window
 ) -> tuple[list[RememberedApproval], int | None]:
     query = select(remembered).join(conversations).where(within(scope, conversations))
+    if scope.requested_by is not None:
+        query = query.where(func.coalesce(remembered.c.requested_by, scope.requested_by) == scope.requested_by)
     if conversation_id:
         query = query.where(remembered.c.conversation_id == conversation_id)
-    rows, cursor = await page(database, query, remembered, window)
+    rows, cursor = await page(database, query, remembered, window, large=[remembered.c.arguments])
     return [RememberedApproval.model_validate(row) for row in rows], cursor
 
 
-async def remembered_deciders(database: Database, conversation_id: UUID) -> list[tuple[str, str]]:
-    """The digest of each remembered call, and who approved it."""
-    query = select(remembered.c.digest, remembered.c.decided_by).filter_by(conversation_id=conversation_id)
-    return [(row["digest"], row["decided_by"]) for row in await database.run(query)]
+async def remembered_deciders(database: Database, conversation_id: UUID) -> list[tuple[str, str, bool | None]]:
+    """The digest of each remembered call, who approved it, and whether with a key."""
+    query = select(remembered.c.digest, remembered.c.decided_by, remembered.c.by_key)
+    rows = await database.run(query.filter_by(conversation_id=conversation_id))
+    return [(row["digest"], row["decided_by"], row["by_key"]) for row in rows]
 
 
 async def forget(database: Database, scope: Scope, approval_id: UUID) -> bool:

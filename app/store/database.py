@@ -1,5 +1,7 @@
 """The connection pools. A statement commits by itself unless it is inside `transaction`."""
 
+import logging
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -9,17 +11,20 @@ import asyncpg
 import orjson
 from sqlalchemy import Executable, RowMapping, event
 from sqlalchemy import exc as sqlalchemy_errors
-from sqlalchemy.dialects.postgresql.asyncpg import AsyncAdapt_asyncpg_dbapi
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
 from app.domain.encoding import encode
-from app.domain.errors import StartupError, Unavailable
+from app.domain.errors import StartupError
+from app.store.faults import DatabaseUnavailable, FaultLog, StatementTooSlow, driver_error, fault_of
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 5
 _STATEMENT_SECONDS = 30
+_FULL_FOR_SECONDS = 5
 # A process frozen inside a transaction must lose its row locks, or they would block a takeover for good.
 _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'"
 # The loop's statements all go by index. Planning them costs more than running them, and a plan that was made while a
@@ -27,14 +32,11 @@ _BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'"
 _PLAN_ONCE = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "jit": "off"}
 # The best index for a list depends on how rare the values of its filters are.
 _PLAN_EACH = {"plan_cache_mode": "force_custom_plan", "jit": "off"}
-# SQLSTATE classes: connection, read-only standby, login, missing database, deadlock, resources, shutdown, I/O.
-_PASSING_STATES = ("08", "25", "28", "3D", "40", "53", "57", "58")
-
-
-class DatabaseUnavailable(Unavailable):
-    """Postgres could not be reached, or did not answer. The statement may or may not have taken effect."""
-
-    code = "database_unavailable"
+_TOO_SLOW = "The database did not finish in time; try again shortly"
+_FITNESS = """
+    SELECT pg_backend_pid() AS backend, extract(epoch FROM now() - pg_postmaster_start_time())::float AS uptime,
+        current_setting('server_encoding') AS encoding, current_setting('transaction_read_only') = 'on' AS read_only,
+        to_regclass('alembic_version') IS NOT NULL AS is_in_use"""
 
 
 class Fetcher(Protocol):
@@ -74,6 +76,10 @@ class Database:
         self.dsn = dsn
         self.behind_pooler = behind_pooler
         self._steady_since = time.monotonic() - uptime_seconds
+        # A connection that is older than an outage may lead to a standby, or to a host that will never answer.
+        self._distrust_before = -math.inf
+        self._found_full_at = -math.inf
+        self._fault_log = FaultLog()
         # Two pools, so that slow lists and exports cannot keep commits and heartbeats waiting.
         self._loop_engine = self._new_pool(pool_size - pool_size // 2, _PLAN_ONCE)
         self._query_engine = self._new_pool(max(pool_size // 2, 1), _PLAN_EACH)
@@ -83,11 +89,16 @@ class Database:
         """How long the database has been reachable without a break."""
         return time.monotonic() - self._steady_since
 
+    @property
+    def is_full(self) -> bool:
+        """A small write may still find room on a disk that has just refused a turn's."""
+        return time.monotonic() - self._found_full_at < _FULL_FOR_SECONDS
+
     def note_break(self) -> None:
         self._steady_since = time.monotonic()
 
     async def run(self, statement: Executable) -> Sequence[RowMapping]:
-        with self._outages():
+        with self._faults():
             async with self._query_engine.connect() as connection:
                 result = await connection.execute(statement)
                 return result.mappings().all() if result.returns_rows else ()
@@ -125,47 +136,52 @@ class Database:
             pool_reset_on_return=None,
             pool_use_lifo=True,
         )
-        event.listen(engine.sync_engine, "checkout", _refuse_closed)
+        event.listen(engine.sync_engine, "connect", lambda _, record: record.info.update(opened=time.monotonic()))
+        event.listen(engine.sync_engine, "checkout", self._replace_if_unfit)
         return engine
+
+    def _replace_if_unfit(self, connection: Any, record: Any, _: object) -> None:
+        if record.info["opened"] < self._distrust_before:
+            connection.driver_connection.terminate()
+        if connection.driver_connection.is_closed():
+            raise sqlalchemy_errors.DisconnectionError
 
     @asynccontextmanager
     async def _driver(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
-        with self._outages():
+        with self._faults():
             pooled = await self._loop_engine.raw_connection()
             connection: Any = pooled.driver_connection
             try:
                 yield connection
-            except TimeoutError:
+            except TimeoutError as error:
                 connection.terminate()
-                raise
+                self._note_outage(error)
+                raise StatementTooSlow(_TOO_SLOW) from error
             finally:
                 pooled.close()
 
     @contextmanager
-    def _outages(self) -> Iterator[None]:
+    def _faults(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            if not _may_pass(error):
+            cause = driver_error(error)
+            if (fault := fault_of(cause)) is None:
                 raise
-            self.note_break()
-            raise DatabaseUnavailable("The database cannot be reached; try again shortly") from error
+            if fault == "outage":
+                self._note_outage(cause)
+            else:
+                self._fault_log.note(fault, cause)
+            if fault == "overload" and isinstance(cause, asyncpg.PostgresError):
+                raise StatementTooSlow(_TOO_SLOW) from error
+            raise DatabaseUnavailable("The database cannot be used at present; try again shortly") from error
 
-
-def _refuse_closed(connection: Any, *_: object) -> None:
-    if connection.driver_connection.is_closed():
-        raise sqlalchemy_errors.DisconnectionError
-
-
-def _may_pass(error: BaseException | None) -> bool:
-    if isinstance(error, sqlalchemy_errors.DBAPIError):
-        return error.connection_invalidated or _may_pass(error.orig)
-    if isinstance(error, AsyncAdapt_asyncpg_dbapi.Error):
-        return _may_pass(error.__cause__)
-    if isinstance(error, asyncpg.PostgresError):
-        return str(error.sqlstate).startswith(_PASSING_STATES)
-    lost = OSError | sqlalchemy_errors.TimeoutError | asyncpg.InterfaceError | asyncpg.InternalClientError
-    return isinstance(error, lost) and not isinstance(error, ValueError)
+    def _note_outage(self, cause: BaseException) -> None:
+        self._fault_log.note("outage", cause)
+        self.note_break()
+        self._distrust_before = time.monotonic()
+        if isinstance(cause, asyncpg.DiskFullError):
+            self._found_full_at = time.monotonic()
 
 
 async def patiently(action: Callable[[], Awaitable[T]]) -> T:
@@ -185,12 +201,23 @@ async def connect(dsn: str, pool_size: int) -> Database:
     try:
         probe = await asyncpg.connect(dsn, timeout=CONNECT_SECONDS, statement_cache_size=0)
         try:
-            query = "SELECT pg_backend_pid(), extract(epoch FROM now() - pg_postmaster_start_time())::float"
-            ((backend, uptime),) = await probe.fetch(query)
-            # A pooler gives its clients a made-up process id, so one that differs from the server's own shows a pooler.
-            behind_pooler = backend != probe.get_server_pid()
+            (found,) = await probe.fetch(_FITNESS)
+            # A pooler makes up the process id that it gives its clients.
+            behind_pooler = found["backend"] != probe.get_server_pid()
         finally:
             await probe.close()
-    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
         raise StartupError(f"Cannot connect to the database: {str(error) or 'timed out'}") from error
-    return Database(dsn, pool_size, behind_pooler=behind_pooler, uptime_seconds=uptime)
+    _refuse_unfit(found)
+    return Database(dsn, pool_size, behind_pooler=behind_pooler, uptime_seconds=found["uptime"])
+
+
+def _refuse_unfit(found: asyncpg.Record) -> None:
+    if found["read_only"]:
+        raise StartupError("The database is read-only: it is a standby, or default_transaction_read_only is on")
+    if found["encoding"] != "UTF8":
+        fault = f"The database's encoding is {found['encoding']}, and Inquest needs UTF8"
+        if not found["is_in_use"]:
+            raise StartupError(f"{fault}: CREATE DATABASE ... ENCODING 'UTF8' TEMPLATE template0")
+        # What it already holds must stay within reach.
+        log.error("%s. Turns with other characters will fail until you restore a dump into a UTF8 database", fault)

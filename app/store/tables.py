@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from typing import Any, get_args
 
 from sqlalchemy import (
+    ARRAY,
     JSON,
     BigInteger,
     Boolean,
     CheckConstraint,
     Column,
+    Date,
     DateTime,
+    Float,
     ForeignKey,
     Identity,
     Index,
@@ -84,6 +87,7 @@ turns = Table(
     Column("sections", _Json),
     Column("error", _Json),
     Column("finished_at", _Time),
+    Column("origin", Text, nullable=False, server_default="request"),
     CheckConstraint(_status_in(get_args(TurnStatus)), name="turns_status"),
     CheckConstraint(f"({_status_in(OPEN_TURN)}) = (finished_at IS NULL)", name="turns_finished_iff_ended"),
     CheckConstraint("(status IN ('queued', 'running')) = (job IS NOT NULL)", name="turns_job_iff_active"),
@@ -121,6 +125,7 @@ messages = Table(
     _required("tokens", Integer),
     # ASCII JSON in a text column, so that signed reasoning comes back exactly, NUL and all.
     Column("replay", Text),
+    Column("author", _Json),
 )
 
 compactions = Table(
@@ -207,6 +212,9 @@ remembered_approvals = Table(
     _required("digest", Text),
     _required("decided_by", Text),
     _required("created_at", _Time),
+    # Of the turn in which it was given.
+    Column("requested_by", Text),
+    Column("by_key", Boolean),
     Index("remembered_by_conversation", "conversation_id"),
 )
 
@@ -218,4 +226,23 @@ alert_slots = Table(
     Column("requested_by", Text, primary_key=True),
     Column("episode", Text, primary_key=True),
     _required("due_at", _Time),
+)
+
+# Each serving process, and what its config lets it do.
+processes = Table(
+    "processes",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("runs_turns", Boolean),
+    _required("abilities", ARRAY(Text)),
+    _required("seen_at", _Time),
+)
+
+# In US dollars by UTC day, of the tenants that have a limit.
+daily_costs = Table(
+    "daily_costs",
+    schema,
+    Column("tenant", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    _required("cost", Float),
 )

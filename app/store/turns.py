@@ -1,14 +1,19 @@
 """Reads of turns and their events."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from app.domain.records import Attempt, StoredEvent, Turn
+from app.domain import pause_updates
+from app.domain.callers import Scope
+from app.domain.records import Attempt, Origin, StoredEvent, Turn
 from app.store.database import Database, Fetcher
+from app.store.paging import within
 from app.store.tables import turns
 
 _EVENT_PAGE = 200
@@ -31,29 +36,45 @@ class TurnRows(BaseModel):
     recent: list[MessageRow] | None = None
 
 
+# How much is loaded with a turn: the calls that have not ended, all those of its open step, or the history too.
+Depth = Literal["pending", "batch", "history"]
+
 _TURN_AND_BATCH = """
     'turn', t,
     'batch', ARRAY(
-        SELECT a FROM tool_call_attempts a WHERE a.turn_id = t.id AND a.step = t.open_step ORDER BY a.seq)"""
-_LOAD = f"SELECT t.id, json_build_object({_TURN_AND_BATCH})::text FROM turns t WHERE t.id = ANY($1::uuid[])"
-_LOAD_WITH_HISTORY = f"""
+        SELECT a FROM tool_call_attempts a WHERE a.turn_id = t.id AND a.step = t.open_step {only} ORDER BY a.seq)"""
+_WITHOUT_HISTORY = f"SELECT t.id, json_build_object({_TURN_AND_BATCH})::text FROM turns t WHERE t.id = ANY($1::uuid[])"
+# Messages that are hidden from the requester are left out, and so is a compaction that another turn made of them.
+_WITH_HISTORY = f"""
     SELECT t.id, json_build_object({_TURN_AND_BATCH},
         'has_remembered', EXISTS (SELECT FROM remembered_approvals r WHERE r.conversation_id = t.conversation_id),
         'compacted', c.messages,
         'recent', ARRAY(
             SELECT m FROM messages m
             WHERE m.conversation_id = t.conversation_id AND m.position >= coalesce(c.message_count, 0)
+            AND NOT m.position <@ ANY(hidden.ranges)
             ORDER BY m.position)
     )::text
-    FROM turns t LEFT JOIN LATERAL (
-        SELECT * FROM compactions c WHERE c.conversation_id = t.conversation_id ORDER BY c.message_count DESC LIMIT 1
+    FROM turns t, LATERAL (
+        SELECT coalesce(array_agg(int4range(first, past)), '{{{{}}}}') AS ranges, min(first) AS first, max(past) AS past
+        FROM json_array_elements(t.options -> 'hidden_messages') pair,
+        LATERAL (SELECT (pair ->> 0)::int AS first, (pair ->> 1)::int AS past) bounds
+    ) hidden LEFT JOIN LATERAL (
+        SELECT * FROM compactions c WHERE c.conversation_id = t.conversation_id
+        AND (hidden.first IS NULL OR c.message_count <= hidden.first OR c.message_count > hidden.past)
+        ORDER BY c.message_count DESC LIMIT 1
     ) c ON true
     WHERE t.id = ANY($1::uuid[])"""
+_LOADS: dict[Depth, str] = {
+    "pending": _WITHOUT_HISTORY.format(only="AND a.finished_at IS NULL"),
+    "batch": _WITHOUT_HISTORY.format(only=""),
+    "history": _WITH_HISTORY.format(only=""),
+}
 
 
-async def read(connection: Fetcher, turn_ids: Sequence[UUID], *, history: bool) -> dict[UUID, str]:
+async def read(connection: Fetcher, turn_ids: Sequence[UUID], depth: Depth) -> dict[UUID, str]:
     """Each turn's `TurnRows` as JSON. It is one statement, so all rows are of one moment."""
-    return {row[0]: row[1] for row in await connection.fetch(_LOAD_WITH_HISTORY if history else _LOAD, turn_ids)}
+    return {row[0]: row[1] for row in await connection.fetch(_LOADS[depth], turn_ids)}
 
 
 def parse(text: str | None) -> TurnRows | None:
@@ -63,7 +84,7 @@ def parse(text: str | None) -> TurnRows | None:
 async def load_locked(transaction: Fetcher, turn_id: UUID) -> TurnRows | None:
     # Two statements, so that the second sees all that was committed while the first waited.
     await transaction.fetch("SELECT FROM turns WHERE id = $1 FOR NO KEY UPDATE", turn_id)
-    return parse((await read(transaction, [turn_id], history=False)).get(turn_id))
+    return parse((await read(transaction, [turn_id], "batch")).get(turn_id))
 
 
 async def stamp_of(database: Database, turn_id: UUID) -> int | None:
@@ -76,10 +97,29 @@ async def by_idempotency_key(database: Database, tenant: str, requested_by: str,
     return Turn.model_validate(rows[0]) if rows else None
 
 
-async def of_conversation(database: Database, conversation_id: UUID, *, latest_only: bool = False) -> list[Turn]:
+async def of_conversation(database: Database, conversation_id: UUID, scope: Scope) -> list[Turn]:
+    query = select(turns).filter_by(conversation_id=conversation_id).where(within(scope, turns))
+    return [Turn.model_validate(row) for row in await database.run(query.order_by(turns.c.number))]
+
+
+async def latest_of(database: Database, conversation_id: UUID) -> Turn | None:
     query = select(turns).filter_by(conversation_id=conversation_id).order_by(turns.c.number.desc())
-    rows = await database.run(query.limit(1) if latest_only else query)
-    return [Turn.model_validate(row) for row in reversed(rows)]
+    rows = await database.run(query.limit(1))
+    return Turn.model_validate(rows[0]) if rows else None
+
+
+async def hidden_messages(database: Database, conversation_id: UUID, scope: Scope) -> tuple[tuple[int, int], ...]:
+    """The positions, from and up to, of the messages of each turn that lies outside the scope."""
+    if scope.requested_by is None:
+        return ()
+    first = func.lag(turns.c.message_count, 1, 0).over(order_by=turns.c.number)
+    spans = (
+        select(turns.c.requested_by, first.label("first"), turns.c.message_count)
+        .filter_by(conversation_id=conversation_id)
+        .subquery()
+    )
+    rows = await database.run(select(spans).where(spans.c.requested_by != scope.requested_by))
+    return tuple((row["first"], row["message_count"]) for row in rows)
 
 
 async def events_after(database: Database, turn_id: UUID, event_id: int) -> list[StoredEvent]:
@@ -89,12 +129,25 @@ async def events_after(database: Database, turn_id: UUID, event_id: int) -> list
             SELECT *, sum(octet_length(data)) OVER (ORDER BY id) - octet_length(data) AS bytes_before
             FROM events WHERE turn_id = $1 AND id > $2 ORDER BY id LIMIT {_EVENT_PAGE}
         ) page WHERE bytes_before < {_EVENT_PAGE_BYTES} ORDER BY id"""
-    return [StoredEvent(*row) for row in await database.fetch(query, turn_id, event_id)]
+    page = [StoredEvent(*row) for row in await database.fetch(query, turn_id, event_id)]
+    if not (update := next((event for event in page if event.name == pause_updates.NAME), None)):
+        return page
+    pause = """
+        SELECT id, name, data FROM events WHERE turn_id = $1 AND id < $2 AND name IN ('approval_required', $3)
+        AND id >= (SELECT max(id) FROM events WHERE turn_id = $1 AND id < $2 AND name = 'approval_required')
+        ORDER BY id"""
+    earlier = [StoredEvent(*row) for row in await database.fetch(pause, turn_id, update.id, pause_updates.NAME)]
+    # With none, retention has deleted them in between, and the next read will find only the turn's ending.
+    return (
+        pause_updates.expand(earlier, page, _EVENT_PAGE_BYTES)
+        if earlier
+        else await events_after(database, turn_id, page[-1].id)
+    )
 
 
-async def count_queued(database: Database) -> int:
-    ((count,),) = await database.fetch("SELECT count(*) FROM turns WHERE job IS NOT NULL AND status = 'queued'")
-    return int(count)
+async def count_queued(database: Database) -> Counter[tuple[Origin, str]]:
+    query = "SELECT origin, tenant, count(*) FROM turns WHERE job IS NOT NULL AND status = 'queued' GROUP BY 1, 2"
+    return Counter({(origin, tenant): count for origin, tenant, count in await database.fetch(query)})
 
 
 async def count_open(database: Database) -> dict[str, int]:

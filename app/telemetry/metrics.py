@@ -45,6 +45,11 @@ APPROVAL_SECONDS = _histogram(
     "approval_wait_seconds", "From a call's proposal to its answer.", _WAIT_SECONDS, "outcome"
 )
 WEBHOOK_ATTEMPTS = _counter("webhook_attempts", "Attempts to deliver a webhook's message.", "webhook", "outcome")
+LOOP_LAG_SECONDS = _histogram(
+    "event_loop_lag_seconds",
+    "How late a timer fired, sampled ten times a second.",
+    (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+)
 CONFIG_RELOADS = _counter("config_reloads", "Times that a process loaded its config again.", "outcome")
 
 

@@ -56,15 +56,18 @@ class Catalogue:
                     self._by_name.setdefault(tool.name, []).append(entry)
         return self._by_name
 
+    def fingerprints(self) -> set[str]:
+        return {entry.tool.fingerprint for entries in self.current().values() for entry in entries}
+
 
 class Toolsets:
     """Where a turn gets its tools. The config's are the same for every tenant and caller."""
 
     def __init__(self, configured: Sequence[Toolset]) -> None:
-        self._configured = Catalogue(configured)
+        self.configured = Catalogue(configured)
 
     async def for_turn(self, tenant: str, caller: str) -> Catalogue:
-        return self._configured
+        return self.configured
 
 
 def with_instances(tool: Tool, names: Sequence[str]) -> Tool:

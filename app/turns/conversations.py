@@ -8,7 +8,7 @@ from app.domain.callers import Caller
 from app.domain.errors import ConversationBusy, NotFound
 from app.domain.json_types import Json
 from app.domain.queries import Window
-from app.domain.records import RememberedApproval
+from app.domain.records import RememberedApproval, Turn
 from app.store import conversations, turns
 from app.store.database import patiently
 from app.turns.engine.runtime import Runtime
@@ -30,16 +30,23 @@ class Conversations:
     async def get(self, caller: Caller, conversation_id: UUID, *, messages: bool) -> Conversation:
         summary = await self._visible(caller, conversation_id)
         states = [
-            await self._runtime.load(turn.id) if turn.status == "paused" else TurnState(turn)
-            for turn in await turns.of_conversation(self._database, conversation_id)
+            await self._runtime.load(turn.id, "pending") if turn.status == "paused" else TurnState(turn)
+            for turn in await turns.of_conversation(self._database, conversation_id, caller.scope)
         ]
-        history = await conversations.whole_history(self._database, conversation_id) if messages else []
-        return Conversation(**vars(summary), turns=[view(state) for state in states if state], messages=history)
+        history = await conversations.history(self._database, conversation_id, caller.scope) if messages else []
+        return Conversation(
+            **vars(summary),
+            turns=[view(state) for state in states if state],
+            messages=[row["body"] for row in history],
+            authors=[row["author"] for row in history],
+        )
 
-    async def messages_up_to(self, state: TurnState) -> list[Json]:
-        """The history as far as a turn, which the caller has been given, has brought it."""
-        whole = await patiently(lambda: conversations.whole_history(self._database, state.turn.conversation_id))
-        return whole[: state.turn.message_count]
+    async def messages_up_to(self, caller: Caller, turn: Turn) -> list[Json]:
+        """The history as far as the turn has brought it. It waits out an outage, as a reply that is under way must."""
+        rows = await patiently(
+            lambda: conversations.history(self._database, turn.conversation_id, caller.scope, before=turn.message_count)
+        )
+        return [row["body"] for row in rows]
 
     async def delete(self, caller: Caller, conversation_id: UUID) -> None:
         summary = await self._visible(caller, conversation_id)

@@ -9,9 +9,9 @@ import orjson
 from app.domain import events
 from app.domain.approvers import GivenApproval, approvals_missing
 from app.domain.callers import Caller
-from app.domain.errors import AlreadyDecided, Forbidden, NotAsShown, NotPending
+from app.domain.errors import AlreadyDecided, Forbidden, InvalidRequest, NotAsShown, NotPending
 from app.domain.json_types import Json
-from app.domain.records import Attempt
+from app.domain.records import Attempt, FollowUp
 from app.store import attempts
 from app.store.commit.parts import NewRememberedApproval
 from app.tools.admission import Checked, Refusal
@@ -25,6 +25,8 @@ from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
 from app.turns.reading import visible_turn
 from app.turns.worker.maintenance import expire_if_overdue
+
+_MOST_FOLLOW_UPS = 100
 
 
 @dataclass(frozen=True)
@@ -100,13 +102,21 @@ class _Deciding:
         if answers.ask and not named and state.turn.status != "paused":
             raise NotPending(f"The turn is {state.turn.status}, so nothing waits that `ask` could follow")
         if answers.ask and (state.changed or not named):
-            state.turn.progress.follow_ups += (self._snapshot.redactor.hide(answers.ask),)
+            self._add_follow_up(answers.ask, comes_with_an_answer=state.changed)
         elif not state.changed:
             return
         if transitions.pending_approvals(state.batch) or transitions.pending_client_calls(state.batch):
-            transitions.announce_pending(state)
+            state.emit_again(transitions.what_waits(state))
         else:
             transitions.enqueue(state)
+
+    def _add_follow_up(self, ask: str, *, comes_with_an_answer: bool) -> None:
+        if not comes_with_an_answer:
+            self._caller.require("ask", "Adding a question without a decision")
+        progress = self._state.turn.progress
+        if len(progress.follow_ups) >= _MOST_FOLLOW_UPS:
+            raise InvalidRequest(f"ask: {_MOST_FOLLOW_UPS} questions already wait for this pause to end")
+        progress.follow_ups += (FollowUp(ask=self._snapshot.redactor.hide(ask), by=self._caller.name),)
 
     async def _decide(self, attempt: Attempt | None, decision: Decision) -> None:
         if attempt and decision.approved:
@@ -152,9 +162,13 @@ class _Deciding:
 
     def _approve(self, attempt: Attempt, decision: Decision) -> None:
         _require_as_shown(attempt, decision)
+        if self._router.drop_withdrawn_approvals(attempt):
+            self._state.touch(attempt)
         caller, before = self._caller, attempt.approvals
         if all(approval.by != caller.name for approval in before):
-            given = GivenApproval(by=caller.name, at=transitions.now(), groups=tuple(sorted(caller.groups)))
+            given = GivenApproval(
+                by=caller.name, at=transitions.now(), groups=tuple(sorted(caller.groups)), by_key=caller.by_key
+            )
             attempt.approvals = [*before, given]
         if self._router.is_approved(attempt):
             self._conclude(attempt, decision)
@@ -178,7 +192,18 @@ class _Deciding:
         state.touch(attempt)
         if decision.remember:
             digest = remembered_digest(attempt)
-            state.add(NewRememberedApproval(uuid4(), attempt.tool_name, attempt.arguments, digest, name, moment))
+            state.add(
+                NewRememberedApproval(
+                    uuid4(),
+                    attempt.tool_name,
+                    attempt.arguments,
+                    digest,
+                    name,
+                    moment,
+                    attempt.requested_by,
+                    self._caller.by_key,
+                )
+            )
 
     def _keep_feedback(self, attempt: Attempt, decision: Decision) -> None:
         if decision.feedback:

@@ -9,12 +9,14 @@ from app.config.root import Config
 from app.domain.callers import Caller
 from app.domain.errors import Unavailable
 from app.domain.records import StoredEvent
-from app.store.database import DatabaseUnavailable, patiently
+from app.store.database import patiently
+from app.store.faults import DatabaseUnavailable
 from app.store.turns import count_open
 from app.turns.conversations import Conversations
 from app.turns.deciding import Answers, decide
 from app.turns.engine import transitions
 from app.turns.engine.commit import revise
+from app.turns.engine.passing_on import report_abilities
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
@@ -91,11 +93,13 @@ class Turns:
         return None
 
     async def check_ready(self) -> None:
-        """Raises `Unavailable` if this replica should be sent no requests."""
+        """Raises `Unavailable` unless this replica can commit, and is not stopping."""
         if self._runtime.draining:
             raise Unavailable("This replica is stopping")
+        if self._runtime.database.is_full:
+            raise DatabaseUnavailable("The database's disk is full")
         try:
             async with asyncio.timeout(_READY_SECONDS):
-                await self._runtime.database.fetch("SELECT")
+                await report_abilities(self._runtime)
         except TimeoutError:
-            raise DatabaseUnavailable("The database does not answer") from None
+            raise DatabaseUnavailable("The database does not commit") from None

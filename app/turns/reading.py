@@ -10,7 +10,7 @@ from app.turns.engine.state import TurnState
 
 async def visible_turn(runtime: Runtime, caller: Caller, turn_id: UUID) -> TurnState:
     """A turn that the caller may not read is one that does not exist."""
-    state = await runtime.load(turn_id)
+    state = await runtime.load(turn_id, "pending")
     if state is None or not caller.scope.covers(state.turn.tenant, state.turn.requested_by):
         raise NotFound("No such turn")
     return state

@@ -9,11 +9,12 @@ import asyncpg
 
 from app.domain import events
 from app.domain.callers import Caller
-from app.domain.errors import ConversationBusy, Forbidden, InvalidRequest, NotFound
+from app.domain.errors import ConversationBusy, DailyCostReached, Forbidden, InvalidRequest, NotFound
 from app.domain.json_types import Json
-from app.domain.records import Progress, Turn, TurnOptions
+from app.domain.records import Author, Origin, Progress, Turn, TurnOptions
 from app.store import conversations, turns
 from app.turns.engine import observing, transitions
+from app.turns.engine.budgets import daily_overrun
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
@@ -38,6 +39,7 @@ class NewTurn:
     messages: Sequence[Json] = ()
     # By the database's clock. Until then the turn stays queued.
     not_before: datetime | None = None
+    origin: Origin = "request"
     # Raises to stop the start. It is awaited once the conversation is known to be at rest, and not for a repeat.
     precondition: Callable[[], Awaitable[None]] | None = None
 
@@ -66,11 +68,17 @@ class Starter:
                 raise
             if new.precondition:
                 await new.precondition()
-            state = self._begin(caller, new, options, previous)
+            await self._require_budget(snapshot, caller, new)
+            hidden = (
+                await turns.hidden_messages(self._runtime.database, previous.conversation_id, caller.scope)
+                if previous
+                else ()
+            )
+            state = self._begin(caller, new, options.model_copy(update={"hidden_messages": hidden}), previous)
             if options.client_tools or isinstance(options.tool_choice, dict):
                 _check_tool_names(await CallRouter.for_turn(self._runtime, snapshot, state), options)
             try:
-                async with self._queue_limit.place(snapshot.config.limits.max_queued_turns):
+                async with self._queue_limit.place(snapshot.config.limits.max_queued_turns, new.origin, caller.tenant):
                     if await commit(self._runtime, state):
                         return Cursor(state, after=0)
             except asyncpg.ForeignKeyViolationError:
@@ -84,19 +92,28 @@ class Starter:
         twin = await turns.by_idempotency_key(database, caller.tenant, caller.name, new.idempotency_key)
         if twin and twin.request_digest != new.request_digest:
             raise InvalidRequest("This Idempotency-Key was used with another body")
-        return await self._runtime.load(twin.id) if twin else None
+        return await self._runtime.load(twin.id, "pending") if twin else None
 
     async def _previous(self, caller: Caller, conversation_id: UUID | None) -> Turn | None:
         if conversation_id is None:
             return None
         database = self._runtime.database
         visible = await conversations.summary(database, caller.scope, conversation_id)
-        latest = await turns.of_conversation(database, conversation_id, latest_only=True) if visible else []
-        if not latest:
+        latest = await turns.latest_of(database, conversation_id) if visible else None
+        if latest is None:
             raise NotFound("No such conversation")
-        if latest[0].finished_at is None:
-            raise ConversationBusy(f"The conversation has a turn that is {latest[0].status}", turn_id=latest[0].id)
-        return latest[0]
+        if latest.finished_at is None and not caller.scope.covers(latest.tenant, latest.requested_by):
+            raise ConversationBusy("The conversation has an unfinished turn of someone else's")
+        if latest.finished_at is None:
+            raise ConversationBusy(f"The conversation has a turn that is {latest.status}", turn_id=latest.id)
+        return latest
+
+    async def _require_budget(self, snapshot: Snapshot, caller: Caller, new: NewTurn) -> None:
+        """An undo costs nothing. An alert is let in and fails with the reason, since a refusal would reach nobody."""
+        if new.origin == "request" and not new.options.undo:
+            overrun = await daily_overrun(self._runtime.database, snapshot.config.limits, caller.tenant)
+            if overrun:
+                raise DailyCostReached(overrun)
 
     def _begin(self, caller: Caller, new: NewTurn, options: TurnOptions, previous: Turn | None) -> TurnState:
         redactor = self._runtime.snapshot.redactor
@@ -114,10 +131,11 @@ class Starter:
             request_digest=new.request_digest,
             progress=Progress(runbooks=tuple(new.runbooks)),
             created_at=transitions.now(),
+            origin=new.origin,
         )
         state = TurnState(turn, new=True)
         for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:
-            state.add_message(body)
+            state.add_message(body, Author(kind="person", name=caller.name))
         state.emit(events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
         transitions.enqueue(state, new.not_before)
         return state
@@ -133,6 +151,7 @@ def _checked_options(snapshot: Snapshot, caller: Caller, options: TurnOptions) -
     chosen = {
         "model": options.model or snapshot.default_model.name,
         "key_tools": caller.tools,
+        "by_key": caller.by_key,
         "instructions": options.instructions and snapshot.redactor.hide(options.instructions),
         "traceparent": observing.traceparent_for(options.traceparent),
     }

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from app.domain.events import PendingApproval, PendingCall
 from app.domain.json_types import Json
 from app.domain.plans import ShownPlan
-from app.domain.records import TurnError, TurnStatus, TurnUsage
+from app.domain.records import Author, TurnError, TurnStatus, TurnUsage
 from app.turns.engine.state import TurnState
 from app.turns.engine.transitions import pending_approvals, pending_client_calls
 
@@ -54,6 +54,7 @@ class ConversationSummary(BaseModel):
 
 class Conversation(ConversationSummary):
     messages: list[Json] = Field(description="In OpenAI's chat shape, whole even after compaction.")
+    authors: list[Author | None] = Field(description="One for each message. Null if it is older than this field.")
     turns: list[TurnView]
 
 

@@ -89,7 +89,7 @@ async def attempt(url, attempts=0, name="pager", **settings):
     payload = json.dumps({"webhook": name, "turn_id": "t1", "event_id": 7, "body": {}})
     async with open_sender(lambda: [WebhookConfig(name="pager", url=url, secret=SECRET, **settings)]) as sender:
         try:
-            await sender.deliver(Job(payload, retries=attempts))
+            await sender.handle(Job(payload, retries=attempts))
         except RetryLater as retry:
             # The queue stores this exception with its causes.
             assert retry.__context__ is None and "url-secret-01" not in str(retry)

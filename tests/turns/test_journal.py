@@ -28,7 +28,7 @@ def test_pages_hold_the_journal_in_call_order(api, turn_id):
 def test_a_page_of_long_results_ends_early_and_loses_none(api, provider, target):
     script = provider.script([target.probe("word " * 79_000).call("read") for _ in range(45)])
     pages = every_page(api, JOURNAL, turn_id=api.ask(script.ask).last("ai_answer_end")["turn_id"])
-    assert len(pages) == 2
+    assert len(pages) == 3
     assert [len(attempt["result"]) for page in pages for attempt in page] == [395_000] * 45
 
 

@@ -45,7 +45,9 @@ class Verifier:
         tenant = _name(claims, config.tenant_claim) if config.tenant_claim else config.tenant
         if not (roles := self._roles(_claim(claims, config.roles_claim))):
             raise Forbidden(f"The token's {config.roles_claim} claim gives no role")
-        return Caller(name, tenant, roles, config.tools, frozenset(_values(_claim(claims, config.groups_claim))))
+        return Caller(
+            name, tenant, roles, config.tools, frozenset(_values(_claim(claims, config.groups_claim))), by_key=False
+        )
 
     async def _claims(self, token: str) -> Json:
         if len(token) > _TOKEN_CHARS:

@@ -10,10 +10,12 @@ from sqlalchemy import Table
 from app.domain.records import StoredEvent, TurnStatus
 from app.store import tables
 from app.store.commit.parts import Clause
+from app.store.costs import ADD_COSTS
 from app.store.database import Fetcher
 from app.store.jobs.statements import INSERT_JOBS
 
 CHANNEL = "inquest_turns"
+_LARGE_CHARS = 500_000
 
 # What a commit may change of an existing turn. The JSON columns are sent only when they differ.
 TURN_STATE = ("status", "epoch", "stamp", "job", "last_event_id", "message_count", "open_step", "expires_at")
@@ -52,6 +54,10 @@ class Change:
     @property
     def size(self) -> int:
         return sum(map(len, self.rows.values()))
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > _LARGE_CHARS
 
 
 def _columns(table: Table, *without: str) -> list[str]:
@@ -99,6 +105,7 @@ _CLAUSES: dict[Clause, str] = {
     "new_remembered": _insert(tables.remembered_approvals),
     "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
     "jobs": INSERT_JOBS,
+    "costs": ADD_COSTS,
 }
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from app.domain.jobs import JobKind
 from app.domain.json_types import Json
+from app.domain.records import Author
 
 # Each names one clause of the commit statement.
 Clause = Literal[
@@ -19,6 +20,7 @@ Clause = Literal[
     "new_remembered",
     "journal",
     "jobs",
+    "costs",
 ]
 
 
@@ -37,6 +39,7 @@ class NewMessage:
     body: Json
     tokens: int
     replay: str | None
+    author: Author
 
 
 @dataclass
@@ -53,18 +56,30 @@ class NewRememberedApproval:
     digest: str
     decided_by: str
     created_at: datetime
+    requested_by: str
+    by_key: bool
 
 
 @dataclass
 class NewJob:
     kind: JobKind
     payload: str
+    # Jobs of one kind take turns by lane: a turn's is its tenant, and a message's is its webhook.
+    lane: str
     priority: int = 0
     # By the database's clock.
     not_before: datetime | None = None
+    # The process that alone may take it for a few seconds.
+    meant_for: UUID | None = None
 
 
-Part = NewConversation | NewMessage | NewCompaction | NewRememberedApproval | NewJob
+@dataclass
+class NewCost:
+    tenant: str
+    cost: float
+
+
+Part = NewConversation | NewMessage | NewCompaction | NewRememberedApproval | NewJob | NewCost
 
 
 def clause_for(part: Part) -> Clause:
@@ -79,5 +94,7 @@ def clause_for(part: Part) -> Clause:
             return "new_compactions"
         case NewRememberedApproval():
             return "new_remembered"
+        case NewCost():
+            return "costs"
         case _:
             assert_never(part)

@@ -15,11 +15,17 @@ class Writer:
     def __init__(self, database: Database, hub: Hub) -> None:
         self._database = database
         self._hub = hub
-        self._batcher = Batcher(self._commit, key=lambda change: change.notice.turn_id, size=lambda change: change.size)
+        self._shared = Batcher(self._commit, key=lambda change: change.notice.turn_id, size=lambda change: change.size)
+        # One change at a time, on a connection of its own, so that the others never wait behind a slow one.
+        self._apart = Batcher(self._commit, key=lambda _: None)
 
     async def write(self, change: Change) -> bool:
-        """Commits the change. False if the turn had changed meanwhile, in which case nothing was written."""
-        return await self._batcher.submit(change)
+        """False if the turn had changed meanwhile, and nothing was written."""
+        return await (self._apart if change.is_large else self._shared).submit(change)
+
+    async def write_apart(self, change: Change) -> bool:
+        """For a change that was in a statement that took too long, and may be the reason."""
+        return await self._apart.submit(change)
 
     async def _commit(self, changes: Sequence[Change]) -> list[bool]:
         won = await commit_statement.apply(self._database, changes, self._hub.origin)

@@ -2,18 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
+from uuid import UUID
 
 import orjson
 from pgqueuer import Job, Queries
 from pgqueuer.core.tm import TaskManager
-from pgqueuer.domain.types import QueueEntrypoint, QueueManagerId
+from pgqueuer.domain.types import JobId, QueueEntrypoint, QueueManagerId
 from pgqueuer.ports.driver import NotifyCallback
 from pgqueuer.ports.repository import EntrypointExecutionParameter
 
-from app.store.database import Database, DatabaseUnavailable, patiently
+from app.domain.jobs import Allowance
+from app.store.database import Database, patiently
+from app.store.faults import DatabaseUnavailable
+from app.store.jobs.statements import PICK_JOBS
 
 POLL = timedelta(seconds=1)
 _NEVER_STALE = timedelta(days=365)
@@ -55,14 +59,22 @@ class Driver:
 class Queue(Queries):
     """Asks Postgres for jobs only when some may be there, and never takes over just after an outage."""
 
-    def __init__(self, database: Database, takeover_after: timedelta, free_turn_slots: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        process_id: UUID,
+        takeover_after: timedelta,
+        allowances: Callable[[], Mapping[str, Allowance]],
+    ) -> None:
         self._waker = Driver(database)
         super().__init__(self._waker)
         self._database = database
+        self._process_id = process_id
         self._takeover_after = takeover_after
-        self._free_turn_slots = free_turn_slots
+        self._allowances = allowances
         self._next_look = 0.0
-        self._looked_at = time.monotonic()
+        self._answered_at = time.monotonic()
+        self.last_heartbeat_at = time.monotonic()
 
     def wake(self) -> None:
         if self._next_look:
@@ -82,29 +94,34 @@ class Queue(Queries):
         # Jobs that were just handed out take their slots when they first run.
         await asyncio.sleep(0)
         self._next_look = time.monotonic() + POLL.total_seconds() / 2
-        if (slots := self._free_turn_slots()) > 0:
-            batch_size = min(batch_size, slots)
-        else:
-            entrypoints = {name: limits for name, limits in entrypoints.items() if name != "turn"}
         self._notice_stall()
         # After an outage every heartbeat looks stale. Healthy workers get one period to send theirs.
         steady = self._database.steady_seconds >= self._takeover_after.total_seconds()
         stale_after = self._takeover_after if steady else _NEVER_STALE
+        allowed = [
+            {**vars(allowance), "kind": kind, "most": min(allowance.most, batch_size)}
+            for kind, allowance in self._allowances().items()
+        ]
         try:
-            jobs = await super().dequeue(batch_size, entrypoints, queue_manager_id, None, stale_after)
+            rows = await self._waker.fetch(PICK_JOBS, self._process_id, stale_after, orjson.dumps(allowed).decode())
         except DatabaseUnavailable:
             return []
-        if self._notice_stall() and steady:
+        has_stalled, self._answered_at = self._notice_stall(), time.monotonic()
+        if has_stalled and steady:
             # Healthy workers may have these jobs. Those that nobody has will go stale again.
             return []
-        if len(jobs) == batch_size:
+        if len(rows) >= batch_size:
             self._next_look = 0
-        return jobs
+        return [Job.model_validate(row) for row in rows]
+
+    async def update_heartbeat(self, job_ids: list[JobId]) -> None:
+        sent_at = time.monotonic()
+        await super().update_heartbeat(job_ids)
+        self.last_heartbeat_at = sent_at
 
     def _notice_stall(self) -> bool:
-        """A long gap between two looks is an outage without an error: a failover, a paused pooler, a hung disk."""
-        gap, self._looked_at = time.monotonic() - self._looked_at, time.monotonic()
-        if stalled := gap > (POLL * 1.5 + self._takeover_after / 2).total_seconds():
+        """A long time with no answer is an outage, even with no error: a failover, a paused pooler, a hung disk."""
+        if stalled := time.monotonic() - self._answered_at > (POLL * 1.5 + self._takeover_after / 2).total_seconds():
             self._database.note_break()
         return stalled
 

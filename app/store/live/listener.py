@@ -7,7 +7,8 @@ from contextlib import suppress
 import asyncpg
 
 from app.store.commit.commit_statement import CHANNEL, Notice
-from app.store.database import CONNECT_SECONDS, Database, DatabaseUnavailable
+from app.store.database import CONNECT_SECONDS, Database
+from app.store.faults import DatabaseUnavailable
 from app.store.live.hub import Hub
 
 log = logging.getLogger(__name__)

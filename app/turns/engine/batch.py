@@ -11,7 +11,7 @@ import orjson
 from app.domain import events
 from app.domain.encoding import storable_json
 from app.domain.json_types import Json
-from app.domain.records import Attempt, Effect, call_id
+from app.domain.records import Attempt, Author, Effect, call_id
 from app.llm.model import ProposedCall
 from app.llm.transports.history import legal_name
 from app.redaction.hygiene import make_visible, shorten
@@ -52,7 +52,12 @@ class Batch:
         self._last_write: tuple[UUID, asyncio.Task[Execution]] | None = None
 
     def open(
-        self, content: str, replay: Json | None, proposals: Sequence[Proposal], remembered: dict[str, str]
+        self,
+        author: Author,
+        content: str,
+        replay: Json | None,
+        proposals: Sequence[Proposal],
+        remembered: dict[str, str],
     ) -> None:
         """Adds the assistant message and an attempt per call. It never waits, so one commit holds them all."""
         state = self._state
@@ -60,7 +65,7 @@ class Batch:
         rationale = self._rationale(content)
         state.batch = [self._new_attempt(call, answer, rationale) for call, answer in proposals]
         calls = [history_call(attempt.tool_call_id, attempt.tool_name, attempt.arguments) for attempt in state.batch]
-        state.add_message({"role": "assistant", "content": content or None, "tool_calls": calls}, replay)
+        state.add_message({"role": "assistant", "content": content or None, "tool_calls": calls}, author, replay)
         for attempt in state.batch:
             state.touch(attempt)
             state.emit(

@@ -3,6 +3,8 @@
 from app.config.service import LimitsConfig
 from app.domain.records import Progress, Turn
 from app.llm.model import Usage
+from app.store.costs import spent_today
+from app.store.database import Database
 
 
 def spend(progress: Progress, usage: Usage) -> None:
@@ -36,3 +38,10 @@ def overrun(progress: Progress, limits: LimitsConfig) -> str | None:
         if limit is not None and spent >= limit:
             return f"The turn reached limits.{name}: {round(spent, 4)} of {limit}"
     return None
+
+
+async def daily_overrun(database: Database, limits: LimitsConfig, tenant: str) -> str | None:
+    limit = limits.of_tenant(tenant).max_daily_cost
+    if limit is None or (spent := await spent_today(database, tenant)) < limit:
+        return None
+    return f"The tenant has reached its max_daily_cost: {round(spent, 4)} of {limit} US dollars since midnight UTC"

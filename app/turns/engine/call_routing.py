@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import orjson
 
 from app.domain.approvers import approvals_missing
+from app.domain.callers import Role
 from app.domain.records import Attempt
 from app.llm.model import ProposedCall
 from app.store import conversations
@@ -143,6 +144,8 @@ class CallRouter:
         """Whether the server may run the call now. If not, the attempt is left waiting or finished."""
         state, options = self._state, self._state.turn.options
         verdict = self._verdict(attempt, call, remembered)
+        if verdict.action == "ask" and not attempt.executions:
+            self.drop_withdrawn_approvals(attempt)
         asks = verdict.action == "ask" and not self.is_approved(attempt)
         state.touch(attempt)
         if verdict.action == "skip":
@@ -167,13 +170,25 @@ class CallRouter:
         author = attempt.edited_by or attempt.requested_by
         return self.snapshot.config.approvals.allow_self_approval or any(a.by != author for a in attempt.approvals)
 
+    def drop_withdrawn_approvals(self, attempt: Attempt) -> bool:
+        """Takes out those whose key may no longer approve. True if there were any."""
+        given = attempt.approvals
+        standing = [approval for approval in given if self._still_has("approve", approval.by, approval.by_key)]
+        if has_dropped := len(standing) < len(given):
+            attempt.approvals = standing
+        return has_dropped
+
     async def remembered(self) -> dict[str, str]:
         """Who approved each remembered call. Read anew each time, so that a revocation holds at once."""
         if not self._state.has_remembered:
             return {}
         turn, own_count = self._state.turn, self.snapshot.config.approvals.allow_self_approval
         found = await patiently(lambda: conversations.remembered_deciders(self._database, turn.conversation_id))
-        return {digest: decider for digest, decider in found if own_count or decider != turn.requested_by}
+        return {
+            digest: decider
+            for digest, decider, by_key in found
+            if (own_count or decider != turn.requested_by) and self._still_has("approve", decider, by_key)
+        }
 
     def _verdict(self, attempt: Attempt, call: Checked, remembered: dict[str, str]) -> Verdict:
         """Also notes on the attempt why it needs approval or needs none, and whose."""
@@ -181,6 +196,8 @@ class CallRouter:
         verdict = self.admission.verdict(call, remembered_by=decider)
         if attempt.undoes:
             verdict = Verdict("ask", "An undo always asks.")
+        elif verdict.action == "run" and call.entry.toolset and not self._requester_has("ask"):
+            verdict = Verdict("ask", "The key that started this turn has been withdrawn.")
         if verdict.action == "ask":
             attempt.quorums = self.admission.quorums(call.entry.tool, call.preview.effect, call.arguments)
         if attempt.approved is None and verdict.action != "skip":
@@ -238,6 +255,12 @@ class CallRouter:
             plan=plan,
         )
 
+    def _still_has(self, role: Role, name: str, by_key: bool | None) -> bool:
+        return self.snapshot.config.auth.still_has(role, name, self._state.turn.tenant, by_key)
+
+    def _requester_has(self, role: Role) -> bool:
+        return self._still_has(role, self._state.turn.requested_by, self._state.turn.options.by_key)
+
     def _build_admission(self, served: Entries, result_was_cut: bool) -> Admission:
         turn, config = self._state.turn, self.snapshot.config
         options = turn.options
@@ -250,7 +273,9 @@ class CallRouter:
             always_allowed=[READ_RESULT] if result_was_cut else [],
         )
         entries = with_client_tools(served, options.client_tools)
-        preapproved = options.preapproved_tools if config.approvals.allow_self_approval else ()
+        preapproved = (
+            options.preapproved_tools if config.approvals.allow_self_approval and self._requester_has("approve") else ()
+        )
         return Admission(entries, config.policy.rules, lists, preapproved, options.approval_mode, options.dry_run)
 
 

@@ -30,7 +30,7 @@ async def commit(runtime: Runtime, state: TurnState) -> bool:
 
 async def revise(runtime: Runtime, turn_id: UUID, transition: Callable[[TurnState], None]) -> TurnState | None:
     """Changes a turn that a worker may be changing too. `transition` may be called twice, and may do nothing."""
-    if state := await runtime.load(turn_id):
+    if state := await runtime.load(turn_id, "batch"):
         transition(state)
     if state is None or not state.changed or await commit(runtime, state):
         return state

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sqlalchemy import RowMapping
 
 from app.domain import events
+from app.domain.callers import Scope
 from app.llm.context.compaction import compact
 from app.llm.context.tokens import new_message, request_tokens
 from app.llm.model import Message, Model, Request
@@ -18,7 +19,9 @@ async def compact_history(
     database: Database, state: TurnState, model: Model, request: Request, *, harder: bool
 ) -> None:
     """The stored messages stay whole; only what the model is sent shrinks."""
-    writes = await patiently(lambda: attempts.writes_of(database, state.turn.conversation_id))
+    turn = state.turn
+    scope = Scope(turn.tenant, turn.requested_by if turn.options.hidden_messages else None)
+    writes = await patiently(lambda: attempts.writes_of(database, turn.conversation_id, scope))
     whole = replace(request, messages=state.history)
     compacted = await compact(model, whole, question=_question(state), writes=[*map(_record, writes)], harder=harder)
     if compacted.usage:

@@ -5,10 +5,17 @@ from collections.abc import Callable
 
 from app.store import turns
 from app.store.commit.commit_statement import Change
-from app.store.database import DatabaseUnavailable, patiently
+from app.store.database import patiently
+from app.store.faults import DatabaseUnavailable, StatementTooSlow
 from app.turns.engine.commit import seal
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
+
+_TRIES_OF_A_LARGE_COMMIT = 3
+
+
+class CommitTooLarge(Exception):
+    """Postgres keeps running out of time on a large commit, so trying on would only burden it."""
 
 
 class Fenced(Exception):
@@ -70,17 +77,26 @@ class TurnLease:
                 self.break_off(error)
 
     async def _write(self, change: Change) -> None:
-        try:
-            applied = await self._runtime.writer.write(change)
-        except DatabaseUnavailable:
-            applied = await patiently(lambda: self._write_unless_written(change))
-        if not applied:
+        writer, timeouts, is_in_doubt = self._runtime.writer, 0, False
+
+        async def write_unless_written() -> bool:
+            nonlocal timeouts, is_in_doubt
+            try:
+                if await (writer.write_apart if timeouts else writer.write)(change):
+                    return True
+            except DatabaseUnavailable as error:
+                is_in_doubt = True
+                timeouts += isinstance(error, StatementTooSlow)
+                if change.is_large and timeouts >= _TRIES_OF_A_LARGE_COMMIT:
+                    raise CommitTooLarge from error
+                raise
+            return is_in_doubt and await self._was_written(change)
+
+        if not await patiently(write_unless_written):
             raise Fenced
 
-    async def _write_unless_written(self, change: Change) -> bool:
-        """Repeats a commit whose fate is unknown. The fence lets one copy through, and the stamp shows if one did."""
-        if await self._runtime.writer.write(change):
-            return True
+    async def _was_written(self, change: Change) -> bool:
+        """The fence lets at most one copy through, and the stamp tells whether an earlier one was it."""
         if await turns.stamp_of(self._runtime.database, change.notice.turn_id) != change.stamp:
             return False
         self._runtime.hub.publish(change.notice, change.events)

@@ -7,13 +7,14 @@ from collections.abc import Awaitable
 
 from app.llm.model import Model
 from app.store.commit.commit_statement import Notice
+from app.store.commit.parts import NewCost
 from app.store.database import patiently
-from app.turns.engine import budgets, transitions, undoing
+from app.turns.engine import budgets, passing_on, transitions, undoing
 from app.turns.engine.batch import Batch
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.commit import revise
 from app.turns.engine.folded_results import fold_results
-from app.turns.engine.lease import Fenced, TurnLease
+from app.turns.engine.lease import CommitTooLarge, Fenced, TurnLease
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
@@ -89,15 +90,22 @@ class Run:
         except Fenced:
             log.info("The turn has changed hands")
             await self._batch.keep_late_result()
+        except CommitTooLarge:
+            await self._fail_as_stored("A step of this turn was too large for the database to commit in time")
         except Exception:
             log.exception("The turn failed unexpectedly")
-            self._lease.break_off(Fenced())
-            await patiently(lambda: revise(self._runtime, self._state.turn.id, self._fail_if_still_ours))
-            await self._batch.keep_late_result()
+            await self._fail_as_stored("Inquest failed unexpectedly; its log has the cause")
 
-    def _fail_if_still_ours(self, stored: TurnState) -> None:
-        if stored.turn.job == self._job:
-            transitions.fail(stored, self._model, "internal", "Inquest failed unexpectedly; its log has the cause")
+    async def _fail_as_stored(self, message: str) -> None:
+        """From the rows, since what is in memory could not be committed."""
+
+        def fail_if_still_ours(stored: TurnState) -> None:
+            if stored.turn.job == self._job:
+                transitions.fail(stored, self._model, "internal", message)
+
+        self._lease.break_off(Fenced())
+        await patiently(lambda: revise(self._runtime, self._state.turn.id, fail_if_still_ours))
+        await self._batch.keep_late_result()
 
     async def _advance_while_running(self) -> None:
         while self._state.turn.status == "running" and not self._runtime.draining:
@@ -105,7 +113,8 @@ class Run:
             with self._runtime.snapshot.in_use() as snapshot:
                 if snapshot is not self._snapshot:
                     self._batch.router = await CallRouter.for_turn(self._runtime, snapshot, self._state)
-                await self._advance()
+                if not await passing_on.pass_on_if_unable(self._runtime, self._batch.router, self._state):
+                    await self._advance()
 
     async def _advance(self) -> None:
         state, batch, config = self._state, self._batch, self._snapshot.config
@@ -136,14 +145,22 @@ class Run:
             transitions.close_batch(state, self._model, await fold_results(state.batch, self._model))
 
     async def _take_step(self) -> None:
-        if (name := self._state.turn.options.model) not in self._snapshot.models:
-            transitions.fail(self._state, self._model, "provider_error", f"The model {name} is no longer configured")
+        state, turn, limits = self._state, self._state.turn, self._snapshot.config.limits
+        if turn.options.model not in self._snapshot.models:
+            transitions.fail(
+                state, self._model, "provider_error", f"The model {turn.options.model} is no longer configured"
+            )
             return
-        self._in_step = True
+        if overrun := await patiently(lambda: budgets.daily_overrun(self._runtime.database, limits, turn.tenant)):
+            transitions.fail(state, self._model, "budget_exceeded", overrun)
+            return
+        self._in_step, cost_before = True, turn.progress.priced_cost
         try:
-            await Step(self._runtime, self._state, self._lease, self._batch).take()
+            await Step(self._runtime, state, self._lease, self._batch).take()
         finally:
             self._in_step = False
+            if limits.of_tenant(turn.tenant).max_daily_cost and (cost := turn.progress.priced_cost - cost_before):
+                state.add(NewCost(turn.tenant, cost))
 
     async def _within_budget(self, work: Awaitable[None]) -> None:
         """Cuts the work short at `max_turn_seconds`. Not for a write, whose outcome would then be unknown."""

@@ -9,11 +9,11 @@ from operator import itemgetter
 from typing import Literal
 from uuid import UUID
 
-from app.domain import events
+from app.domain import events, pause_updates
 from app.domain.encoding import encode
 from app.domain.events import Event, MessageDelta
 from app.domain.json_types import Json
-from app.domain.records import Attempt, StoredEvent, Turn
+from app.domain.records import Attempt, Author, StoredEvent, Turn
 from app.llm.context.tokens import new_message
 from app.llm.model import Message
 from app.store.commit.commit_statement import TURN_DOCUMENTS, TURN_STATE, Change, Notice
@@ -30,6 +30,8 @@ class TurnState:
         self.turn = turn
         # The attempts of the open step, in the model's order.
         self.batch = list(batch)
+        # False if those that have ended were not loaded, as their results are large and a request seldom needs them.
+        self.has_whole_batch = True
         # What the model is sent. Only a worker loads it.
         self.history: list[Message] = []
         self.has_remembered = False
@@ -41,11 +43,14 @@ class TurnState:
         self._held_progress = encode(turn.progress)
         self._deltas: list[tuple[Literal["content", "reasoning"], str]] = []
         self._stored_events: list[StoredEvent] = []
+        # By id: the events that are stored in a shorter form than they are sent in.
+        self._shortened: dict[int, StoredEvent] = {}
         self._parts: list[Part] = []
 
     @classmethod
-    def from_rows(cls, rows: TurnRows) -> "TurnState":
+    def from_rows(cls, rows: TurnRows, *, has_whole_batch: bool = True) -> "TurnState":
         state = cls(rows.turn, rows.batch)
+        state.has_whole_batch = has_whole_batch
         state.history = [_message(row) for row in (*(rows.compacted or ()), *(rows.recent or ()))]
         state.has_remembered = rows.has_remembered
         return state
@@ -60,6 +65,14 @@ class TurnState:
         self.events.append(event)
         self._stored_events.append(events.stored(event, self.turn.last_event_id))
 
+    def emit_again(self, pause: events.ApprovalRequired) -> None:
+        """For a pause that was announced before, and has since changed only in the attempts that were touched."""
+        self.emit(pause)
+        touched_calls = {attempt.tool_call_id for attempt in self.touched.values()}
+        self._shortened[self.turn.last_event_id] = pause_updates.as_update(
+            pause, self.turn.last_event_id, touched_calls
+        )
+
     def emit_delta(self, kind: Literal["content", "reasoning"], text: str) -> None:
         """Deltas that are committed together become one event."""
         self._deltas.append((kind, text))
@@ -70,10 +83,10 @@ class TurnState:
     def add(self, part: Part) -> None:
         self._parts.append(part)
 
-    def add_message(self, body: Json, replay: Json | None = None) -> None:
+    def add_message(self, body: Json, author: Author, replay: Json | None = None) -> None:
         message = new_message(body, replay)
         self.history.append(message)
-        self.add(NewMessage(self.turn.message_count, **_stored(message)))
+        self.add(NewMessage(self.turn.message_count, **_stored(message), author=author))
         self.turn.message_count += 1
 
     def compact(self, messages: Sequence[Message]) -> None:
@@ -99,7 +112,9 @@ class TurnState:
             rows["changed"].append(
                 {**self._changed_columns(), "held_epoch": self._held_epoch, "held_stamp": held_stamp}
             )
-        rows["new_events"] = [{"turn_id": turn.id, **event._asdict()} for event in self._stored_events]
+        rows["new_events"] = [
+            {"turn_id": turn.id, **self._shortened.pop(event.id, event)._asdict()} for event in self._stored_events
+        ]
         rows["journal"] = [vars(attempt) for attempt in self.touched.values()]
         for part in self._parts:
             rows[clause_for(part)].append({"turn_id": turn.id, "conversation_id": turn.conversation_id, **vars(part)})

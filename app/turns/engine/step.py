@@ -5,6 +5,7 @@ from typing import Literal
 
 from app.domain import events
 from app.domain.encoding import storable
+from app.domain.records import INQUEST, Author
 from app.llm.context.compaction import is_crowded
 from app.llm.context.tokens import new_message
 from app.llm.model import ModelError, Reply, Request
@@ -140,7 +141,7 @@ class Step:
         if not is_answer:
             self._keep_text(content, reply.reasoning)
         self._count(reply)
-        self._batch.open(content, reply.replay, proposals, remembered)
+        self._batch.open(Author(kind="model", name=reply.model), content, reply.replay, proposals, remembered)
         if is_answer:
             transitions.close_batch(self._state, self._model)
             self._answer(replace(reply, replay=None), content)
@@ -156,7 +157,9 @@ class Step:
         if not content.strip():
             self._mend(_EMPTY, f"The model gave no answer (finish reason: {reply.finish_reason})")
             return
-        state.add_message({"role": "assistant", "content": content}, reply.replay)
+        state.add_message(
+            {"role": "assistant", "content": content}, Author(kind="model", name=reply.model), reply.replay
+        )
         if options.response_format:
             try:
                 content = parse_answer(content, options.response_format)
@@ -169,7 +172,7 @@ class Step:
         if options.post_processing_prompt and not self._progress.post_processing:
             self._keep_text(content, reply.reasoning)
             self._progress.post_processing = True
-            state.add_message({"role": "user", "content": options.post_processing_prompt})
+            state.add_message({"role": "user", "content": options.post_processing_prompt}, INQUEST)
         else:
             transitions.complete(state, self._model, content, reply.finish_reason)
 
@@ -182,4 +185,4 @@ class Step:
         else:
             self._progress.mended_answers += 1
             transitions.void_deltas(self._state)
-            self._state.add_message({"role": "user", "content": request})
+            self._state.add_message({"role": "user", "content": request}, INQUEST)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from app.domain import events
 from app.domain.approvers import Approval
-from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, TurnError, TurnErrorCode, TurnStatus
+from app.domain.records import Attempt, AttemptErrorCode, AttemptStatus, Author, TurnError, TurnErrorCode, TurnStatus
 from app.llm.context.result_budget import share_room
 from app.llm.model import Model
 from app.store.commit.parts import NewJob
@@ -22,14 +22,15 @@ def turn_of_job(job: str) -> UUID:
     return UUID(job.partition(" ")[0])
 
 
-def enqueue(state: TurnState, not_before: datetime | None = None) -> None:
+def enqueue(state: TurnState, not_before: datetime | None = None, meant_for: UUID | None = None) -> None:
     """Gives the turn a new job, which voids any older one and fences whoever held it."""
     turn = state.turn
     turn.status, turn.expires_at = "queued", None
     turn.epoch += 1
     turn.job = f"{turn.id} {turn.epoch}"
-    # Work that has begun goes before new questions.
-    state.add(NewJob("turn", turn.job, priority=int(turn.epoch > 1), not_before=not_before))
+    # Work that has begun goes before new questions, and those before alerts.
+    priority = 1 if turn.epoch > 1 else 0 if turn.origin == "request" else -1
+    state.add(NewJob("turn", turn.job, turn.tenant, priority, not_before, meant_for))
 
 
 def claim(state: TurnState) -> None:
@@ -131,7 +132,7 @@ def pause(state: TurnState, expire_after_seconds: float) -> None:
         attempt.status = "awaiting_approval" if attempt.status == "proposed" else "awaiting_client"
         attempt.expires_at = turn.expires_at
         state.touch(attempt)
-    announce_pending(state)
+    state.emit(what_waits(state))
 
 
 def pending_approval(attempt: Attempt) -> events.PendingApproval:
@@ -165,26 +166,30 @@ def _pending_call(attempt: Attempt) -> events.PendingCall:
     return events.PendingCall(attempt.tool_call_id, attempt.tool_name, attempt.arguments or {})
 
 
-def announce_pending(state: TurnState) -> None:
-    pending = events.ApprovalRequired(
+def what_waits(state: TurnState) -> events.ApprovalRequired:
+    return events.ApprovalRequired(
         turn_id=state.turn.id,
         conversation_id=state.turn.conversation_id,
         requires_approval=True,
         pending_approvals=pending_approvals(state.batch),
         pending_client_calls=pending_client_calls(state.batch),
     )
-    state.emit(pending)
 
 
 def close_batch(state: TurnState, model: Model, folds: Mapping[str, str] = {}) -> None:
     """Puts one result per call directly after the assistant message, in the order of the calls."""
+    assert state.has_whole_batch
     progress = state.turn.progress
     whole = [(each.tool_call_id, results.for_model(each, folds.get(each.tool_call_id))) for each in state.batch]
-    for (call_id, text), shown in zip(whole, share_room(model, whole), strict=True):
-        state.add_message({"role": "tool", "tool_call_id": call_id, "content": shown})
+    for attempt, (call_id, text), shown in zip(state.batch, whole, share_room(model, whole), strict=True):
+        state.add_message(
+            {"role": "tool", "tool_call_id": call_id, "content": shown}, Author(kind="tool", name=attempt.tool_name)
+        )
         progress.result_was_cut |= shown != text or call_id in folds
-    for ask in progress.follow_ups:
-        state.add_message({"role": "user", "content": ask})
+    for follow_up in progress.follow_ups:
+        state.add_message(
+            {"role": "user", "content": follow_up.ask}, Author(kind="person", name=follow_up.by or "unknown")
+        )
     statuses = {attempt.status for attempt in state.batch}
     progress.failed_steps = progress.failed_steps + 1 if statuses <= {"failed", "rejected", "outcome_unknown"} else 0
     if "outcome_unknown" not in statuses:

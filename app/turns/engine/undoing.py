@@ -3,6 +3,7 @@
 import orjson
 
 from app.domain.plans import Undo
+from app.domain.records import INQUEST
 from app.llm.model import Model, ProposedCall
 from app.turns.engine import transitions
 from app.turns.engine.batch import Batch
@@ -17,7 +18,7 @@ def is_undoing(state: TurnState) -> bool:
 async def propose(state: TurnState, batch: Batch, undo: Undo) -> None:
     call = ProposedCall(None, undo.call.tool, undo.call.arguments, orjson.dumps(undo.call.arguments).decode())
     (answer,) = await batch.router.check([call])
-    batch.open("", None, [(call, answer)], {})
+    batch.open(INQUEST, "", None, [(call, answer)], {})
     state.turn.progress.steps += 1
 
 
@@ -29,5 +30,5 @@ def report(state: TurnState, model: Model) -> None:
         verdict = f"The undo ran, with arguments that {attempt.edited_by} edited."
     answer = verdict if attempt.status == "succeeded" else f"{verdict} The call ended as `{attempt.error_code}`."
     transitions.close_batch(state, model)
-    state.add_message({"role": "assistant", "content": answer})
+    state.add_message({"role": "assistant", "content": answer}, INQUEST)
     transitions.complete(state, model, answer, None)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
-from app.domain.jobs import Job, JobHandler, JobKind
+from app.domain.jobs import Allowance, Job, JobHandler, JobKind
 from app.store.database import patiently
 from app.store.jobs.dispatcher import Dispatcher
 from app.turns.engine import observing, transitions
@@ -14,6 +14,9 @@ from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 
 _HANDOVER_SECONDS = 5
+# Of a worker's slots. Alerts do not start in these.
+_SHARE_KEPT_FOR_PEOPLE = 0.2
+_UNLIMITED = 2**31 - 1
 
 
 async def recover(runtime: Runtime, job: str) -> None:
@@ -41,10 +44,8 @@ class Worker:
         self._runtime = runtime
         self._config = config = runtime.snapshot.config.worker
         self._runs: set[Run] = set()
-        handlers = {**handlers, "turn": self._handle}
-        self._dispatcher = Dispatcher(
-            runtime.database, handlers, config.takeover_after_seconds, config.max_running_turns
-        )
+        handlers = {**handlers, "turn": self}
+        self._dispatcher = Dispatcher(runtime.database, runtime.process.id, handlers, config.takeover_after_seconds)
         runtime.hub.on_job = self._dispatcher.wake
 
     async def work(self) -> None:
@@ -66,7 +67,16 @@ class Worker:
         for run in self._runs:
             run.interrupt()
 
-    async def _handle(self, job: Job) -> None:
+    def allowance(self, in_hand: int) -> Allowance:
+        limits, slots = self._runtime.snapshot.config.limits, self._config.max_running_turns
+        return Allowance(
+            most=max(slots - in_hand, 0),
+            most_low=max(slots - int(slots * _SHARE_KEPT_FOR_PEOPLE) - in_hand, 0),
+            lane_limit=limits.per_tenant.max_running_turns,
+            lane_limits={name: limits.of_tenant(name).max_running_turns or _UNLIMITED for name in limits.tenants},
+        )
+
+    async def handle(self, job: Job) -> None:
         if job.was_abandoned:
             await recover(self._runtime, job.payload)
         else:
@@ -74,7 +84,7 @@ class Worker:
 
     async def run_job(self, job: str) -> None:
         runtime = self._runtime
-        state = await patiently(lambda: runtime.load(transitions.turn_of_job(job), history=True))
+        state = await patiently(lambda: runtime.load(transitions.turn_of_job(job), "history"))
         if state is None or state.turn.job != job:
             return
         if state.turn.status == "running":

@@ -60,7 +60,7 @@ async def test_a_token_gives_its_caller(issuer, trusting, algorithm):
     issuer.other_entries = [7, {"kty": "oct", "k": "AAAA"}, {"kty": "RSA", "n": 1}, {"kty": "EC", "use": "enc"}, {}]
     check = await trusting()
     token = issuer.token("other", roles=["ask", "unheard-of", {}], aud=["elsewhere", "inquest"])
-    assert await check(token) == Caller("ann", "default", frozenset({"ask"}))
+    assert await check(token) == Caller("ann", "default", frozenset({"ask"}), by_key=False)
 
 
 async def test_claims_give_name_roles_and_tenant(issuer, trusting):
@@ -76,7 +76,9 @@ async def test_claims_give_name_roles_and_tenant(issuer, trusting):
         "realm_access": {"roles": ["sre", "admin"]},
         "https://example.com/org": "shop",
     }
-    assert await check(issuer.token(**claims)) == Caller("ann@example.com", "shop", {"ask", "approve"}, ("read",))
+    assert await check(issuer.token(**claims)) == Caller(
+        "ann@example.com", "shop", {"ask", "approve"}, ("read",), by_key=False
+    )
     for change in ({"email_verified": False}, {"https://example.com/org": None}, {"email": "ann\x00"}, {"email": 7}):
         with pytest.raises(Unauthenticated):
             await check(issuer.token(**claims | change))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from app.config.root import Config
 from app.llm.model import ProposedCall, Reply, Usage
 from app.redaction.redactor import Redactor
-from app.store.database import Database, DatabaseUnavailable
+from app.store.database import Database
+from app.store.faults import DatabaseUnavailable
 from app.tools.catalogue import Toolsets
 from app.tools.tool import Outcome, Plan, Preview, Tool
 from app.turns.engine.runtime import Runtime

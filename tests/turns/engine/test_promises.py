@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from app.domain.callers import Caller
 from app.domain.errors import Problem
-from app.store import attempts, conversations
+from app.store import attempts
 from app.store.migrate import migrate
 from app.turns.deciding import Answers, Decision
 from app.turns.engine import transitions
@@ -49,7 +49,7 @@ class Promises(RuleBasedStateMachine):
                 await action()
             await self.world.settle()
             if self.turn:
-                self.turn = (await self.runtime.load(self.turn.id)).turn
+                self.turn = (await self.runtime.load(self.turn.id, "pending")).turn
 
         self.run(until_settled())
 
@@ -214,7 +214,7 @@ class Promises(RuleBasedStateMachine):
         assert not self.turn.error or "lost its worker" in self.turn.error.message
         self.a_write_starts_once_and_only_as_approved()
         self.events_are_gapless_and_never_change()
-        history = self.run(conversations.whole_history(self.database, self.turn.conversation_id))
+        history = self.run(self.api.conversations.messages_up_to(ADMIN, self.turn))
         request = {"messages": [*history, {"role": "user", "content": "?"}], "tools": [{"function": {"name": "read"}}]}
         assert not list(request_faults(request))
         journal = self.rows("SELECT tool_call_id FROM tool_call_attempts WHERE turn_id = ANY($1) ORDER BY seq")

@@ -1,6 +1,6 @@
 """A turn in HolmesGPT's shapes, whole or as a stream."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from typing import assert_never
 
@@ -32,7 +32,7 @@ class Rendering:
         self._turns = replier.turns
 
     async def whole(self) -> Response:
-        state = await self._turns.until_at_rest(self._replier.caller, self._cursor)
+        state = await self._replier.until_at_rest(self._cursor)
         turn = state.turn
         if turn.job:
             raise Unavailable(_STOPPING.format(turn.id))
@@ -47,7 +47,7 @@ class Rendering:
         return Response(encode(body), media_type="application/json")
 
     def stream(self) -> Response:
-        async def chunks() -> AsyncIterator[bytes]:
+        async def chunks() -> AsyncGenerator[bytes]:
             rested = False
             async with aclosing(self._replier.turns.follow(self._cursor)) as batches:
                 async for batch in batches:
@@ -127,9 +127,11 @@ class Rendering:
 
     async def _history(self, state: TurnState) -> list[Json]:
         turn = state.turn
-        messages = await self._turns.conversations.messages_up_to(state)
+        messages = await self._turns.conversations.messages_up_to(self._replier.caller, turn)
         if turn.status == "paused":
-            for call, attempt in zip(messages[-1]["tool_calls"], state.batch, strict=True):
+            calls = messages[-1]["tool_calls"]
+            step = await self._turns.journal.of_turn(self._replier.caller, turn.id, [call["id"] for call in calls])
+            for call, attempt in zip(calls, step, strict=True):
                 if attempt.finished_at:
                     messages.append({"role": "tool", "tool_call_id": call["id"], "content": results.for_model(attempt)})
                 elif attempt.status in ("awaiting_approval", "awaiting_client"):
