@@ -130,6 +130,8 @@ class Progress(BaseModel):
     # User messages that wait for the open batch's results.
     follow_ups: tuple[FollowUp, ...] = ()
     runbooks: tuple[str, ...] = ()
+    # The time that the system prompt gives.
+    told_time: datetime | None = None
     unknown_calls: int = 0
     result_was_cut: bool = False
     mended_answers: int = 0

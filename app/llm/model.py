@@ -29,6 +29,8 @@ class Request:
     tool_choice: str | Json | None = None
     parallel_tool_calls: bool | None = None
     response_format: Json | None = None
+    # Follows the system prompt and its cache marker, since no two conversations share it.
+    system_ending: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from app.store import conversations, turns
 from app.turns.engine import observing, transitions
 from app.turns.engine.budgets import daily_overrun
 from app.turns.engine.call_routing import CallRouter
+from app.turns.engine.clock import time_to_tell
 from app.turns.engine.commit import commit
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
@@ -129,7 +130,7 @@ class Starter:
             metadata=redactor.hide_in(new.metadata),
             idempotency_key=new.idempotency_key,
             request_digest=new.request_digest,
-            progress=Progress(runbooks=tuple(new.runbooks)),
+            progress=Progress(runbooks=tuple(new.runbooks), told_time=time_to_tell(transitions.now(), previous)),
             created_at=transitions.now(),
             origin=new.origin,
         )

@@ -51,7 +51,7 @@ def fixed_tokens(request: Request) -> int:
     """All that a request holds beside its history."""
     # Providers rewrite schemas in a terser form, so their punctuation is not dense.
     schemas = len(orjson.dumps([request.tools, request.response_format])) // 3
-    return _REQUEST_TOKENS + text_tokens(request.system) + schemas
+    return _REQUEST_TOKENS + text_tokens(request.system + request.system_ending) + schemas
 
 
 def request_tokens(request: Request) -> int:

@@ -41,7 +41,12 @@ def build_payload(profile: Profile, request: Request, without: Set[Dispensable])
         if not native_format or wanted["type"] == "json_object":
             system = f"{system}\n\n{format_in_words(wanted)}"
 
-    opening = [{"role": "user" if "system_role" in without else "system", "content": system}] if system else []
+    ending = request.system_ending
+    if ending and not profile.cache_markers:
+        system, ending = f"{system}\n\n{ending}", ""
+    opening: list[Json] = (
+        [{"role": "user" if "system_role" in without else "system", "content": system}] if system else []
+    )
     if "system_role" in without:
         opening, history = [], in_strict_order(opening + history)
     messages = opening + (in_strict_order(history) if "loose_role_order" in without else history)
@@ -49,6 +54,8 @@ def build_payload(profile: Profile, request: Request, without: Set[Dispensable])
         # The first marker covers the tools and the system prompt, and the last lets the next step reuse this one.
         for place in {0, len(messages) - 1}:
             messages[place] = _with_cache_marker(messages[place])
+        if ending:
+            messages[0]["content"].append({"type": "text", "text": ending})
     payload["messages"] = messages
     # Only a gateway's chat API may be asked without `store`. OpenAI's own, and any Responses API, would keep the data.
     left_out = without if profile.api_base and not profile.uses_responses_api else without - {"store"}

@@ -13,6 +13,7 @@ from app.llm.structured import parse_answer
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
 from app.turns.engine.batch import Batch
+from app.turns.engine.clock import time_note
 from app.turns.engine.compacting import compact_history
 from app.turns.engine.lease import TurnLease
 from app.turns.engine.runtime import Runtime
@@ -88,6 +89,7 @@ class Step:
             tool_choice=choice,
             parallel_tool_calls=self._options.parallel_tool_calls,
             response_format=self._options.response_format,
+            system_ending=time_note(self._state.turn),
         )
 
     async def _reply(self) -> Reply:

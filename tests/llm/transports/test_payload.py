@@ -108,6 +108,15 @@ def test_each_request_begins_with_the_one_before_it():
         assert payload_of(request_of(*steps))["messages"][: len(before)] == before
 
 
+def test_the_ending_of_the_system_prompt_is_outside_what_conversations_share():
+    request = request_of(user("Why?"), system_ending="It is noon.")
+    assert payload_of(request)["messages"][0]["content"] == "Investigate.\n\nIt is noon."
+    assert payload_of(request, profile_of("anthropic/claude-sonnet-5-5"))["messages"][0]["content"] == [
+        {"type": "text", "text": "Investigate.", "cache_control": {"type": "ephemeral"}},
+        {"type": "text", "text": "It is noon."},
+    ]
+
+
 def test_cache_markers_go_on_the_system_prompt_and_the_last_part_of_a_copy():
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 1_000_000}}
     question = user([{"type": "text", "text": "What is this?"}, image])

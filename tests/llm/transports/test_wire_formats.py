@@ -82,7 +82,7 @@ def test_anthropic_gets_back_its_ids_and_every_thinking_block(api, target, name)
     assert [block["type"] for block in blocks[:3]] == ["thinking", "redacted_thinking", "thinking"]
     assert [block["id"] for block in blocks[3:]] == ["toolu_01read", "toolu_01write"]
     assert first["thinking"]["type"] == "adaptive"
-    assert "cache_control" in second["system"][-1]
+    assert "cache_control" in second["system"][0]
     assert "cache_control" in json.dumps(second["messages"][-1])
 
 
