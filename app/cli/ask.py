@@ -14,8 +14,9 @@ from app.client.terminal.text import plain
 MAX_QUESTION_BYTES = 8 << 20
 CANCEL_SECONDS = 10
 EXIT_CODES = (
-    "exit codes: 0 answered, 1 the turn failed, 2 bad usage, 3 awaiting approval, 4 cancelled or expired, "
-    "5 a write's outcome is unknown, 6 refused by the server, 7 server unreachable, 130 interrupted"
+    "exit codes: 0 answered, 1 the turn failed or its undo did not run, 2 bad usage, 3 awaiting approval, "
+    "4 cancelled or expired, 5 a write's outcome is unknown, 6 refused by the server, 7 server unreachable, "
+    "130 interrupted"
 )
 
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("question", nargs="*", help="what to ask; - reads it from standard input")
     add_shared_arguments(parser)
     parser.add_argument("--turn", metavar="ID", help="follow a turn that has already started, instead of asking")
+    parser.add_argument("--undo", metavar="CALL", help="propose the inverse of this call, instead of asking")
     parser.add_argument("--wait", action="store_true", help="at a pause, wait for someone to decide elsewhere")
     parser.add_argument("--no-input", action="store_true", help="never prompt for an approval or a follow-up")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress, and never prompt")
@@ -55,7 +57,12 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
     options = cast(TurnOptions, {name: value for name, value in given.items() if value is not None})
     if args.turn and args.question:
         raise UsageError("Give a question or --turn, not both")
-    if args.turn:
+    if args.undo and (args.turn or args.question or options):
+        raise UsageError("--undo takes no question, no --turn and no options of a turn")
+    if args.undo:
+        turn = await _start_undo(terminal, args.undo)
+        terminal.console.print(plain(turn.ask, "bold"))
+    elif args.turn:
         turn = await terminal.inquest.turn(args.turn)
         terminal.console.print(plain(turn.ask, "bold"))
     else:
@@ -76,6 +83,13 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
             return code
         options["conversation_id"] = turn.conversation_id
         turn, started_here = await terminal.inquest.start(question, **options), True
+
+
+async def _start_undo(terminal: Terminal, call_id: str) -> Turn:
+    found = [attempt async for attempt in terminal.inquest.attempts(tool_call_id=call_id, results=False)]
+    if not found:
+        raise UsageError(f"The journal has no call {call_id!r}. Give its whole `tool_call_id`")
+    return await terminal.inquest.undo(found[0].id)
 
 
 async def _first_question(terminal: Terminal, words: list[str], interactive: bool) -> str:
@@ -99,8 +113,8 @@ async def _read(terminal: Terminal, prompt: str) -> str:
 
 
 async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
-    unknown = terminal.inquest.attempts(turn_id=turn.id, status="outcome_unknown")
-    unsettled = [attempt.tool_name async for attempt in unknown if attempt.settlement is None]
+    attempts = [attempt async for attempt in terminal.inquest.attempts(turn_id=turn.id, results=False)]
+    unsettled = [a.tool_name for a in attempts if a.status == "outcome_unknown" and a.settlement is None]
     if unsettled or turn.status != "completed":
         # --quiet hides progress, not trouble.
         terminal.console.quiet = False
@@ -113,10 +127,16 @@ async def _report(terminal: Terminal, turn: Turn, *, as_json: bool) -> Exit:
         hint = f"Paused. Go on with `inquest ask --turn {turn.id}`, `inquest approvals` or {link}"
         terminal.console.print(plain(hint, "yellow"), soft_wrap=True)
         return Exit.PAUSED
+    for attempt in attempts:
+        if attempt.status == "succeeded" and attempt.plan and attempt.plan.undoable:
+            hint = f"Undo {attempt.tool_name} with: inquest ask --undo {attempt.tool_call_id}"
+            terminal.console.print(plain(hint, "dim"), soft_wrap=True)
     if unsettled:
         warning = f"It is not known whether {', '.join(unsettled)} took effect. Check, then settle it at {link}"
         terminal.console.print(plain(warning, "bold magenta"), soft_wrap=True)
         return Exit.OUTCOME_UNKNOWN
+    if any(attempt.undoes and attempt.status != "succeeded" for attempt in attempts) and turn.status == "completed":
+        return Exit.FAILED
     return {"completed": Exit.OK, "failed": Exit.FAILED, "cancelled": Exit.CANCELLED}[turn.status]
 
 

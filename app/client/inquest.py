@@ -23,6 +23,7 @@ from app.client.types import (
     Decision,
     Event,
     JournalFilters,
+    Preview,
     Resource,
     Turn,
     TurnOptions,
@@ -144,6 +145,16 @@ class Inquest:
         path = f"/v1/tool-call-attempts/{_segment(attempt_id)}/settlement"
         return await self._fetch(Attempt, "POST", path, body={"happened": happened, "note": note})
 
+    async def preview(self, attempt_id: str, arguments: Json) -> Preview:
+        """Plans a pending call with other arguments. It decides nothing."""
+        path = f"/v1/tool-call-attempts/{_segment(attempt_id)}/plan"
+        planned = await self._fetch(Resource, "POST", path, body={"arguments": arguments})
+        return _parse(Preview, {**planned.model_dump(), "arguments": arguments})
+
+    async def undo(self, attempt_id: str, *, idempotency_key: str | None = None) -> Turn:
+        """Starts a turn that proposes a write's inverse and then asks for approval. Returns at once."""
+        return await self._begin(f"/v1/tool-call-attempts/{_segment(attempt_id)}/undo", {}, idempotency_key)
+
     async def request(self, method: str, path: str, body: Json | None = None) -> Any:
         """Any other route, with the same repeats and errors. Returns the reply's JSON, or None if it is empty."""
         return await self._transport.json(method, path, body=body, headers={"Idempotency-Key": str(uuid4())})
@@ -188,6 +199,8 @@ class Inquest:
 
 
 class Page(Resource):
+    """One page of any list."""
+
     items: Sequence[Json]
     next_cursor: str | None
 

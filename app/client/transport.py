@@ -17,6 +17,8 @@ BACKOFF = wait_random_exponential(multiplier=0.2, max=5)
 
 
 class Transport:
+    """Sends requests to one server, and repeats them through outages and overloads."""
+
     def __init__(self, url: str, key: str | None, retry_seconds: float) -> None:
         base_url = _base_url(url)
         self._http = httpx.AsyncClient(

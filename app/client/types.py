@@ -10,22 +10,87 @@ from app.client.json_types import Json
 
 
 class Resource(BaseModel):
+    """The base of what the server sends."""
+
     model_config = ConfigDict(extra="allow", frozen=True)
 
 
+@dataclass(frozen=True)
+class Decision:
+    """A person's answer for one pending call. `PendingApproval` makes those that name what was shown."""
+
+    tool_call_id: str
+    approved: bool
+    feedback: str | None = None
+    arguments: Json | None = None
+    remember: bool = False
+    plan_id: str | None = None
+
+
+class Plan(Resource):
+    """What one write would change. `summary` has a line that starts with `Warning: ` for each warning."""
+
+    id: str
+    target: str
+    summary: str
+    detail: str
+    undoable: bool
+    made_at: datetime
+
+
+class Preview(Resource):
+    """What a pending call would do with other arguments."""
+
+    arguments: Json
+    description: str
+    plan: Plan | None
+
+
+class GivenApproval(Resource):
+    by: str
+    at: datetime
+
+
 class ClientCall(Resource):
+    """A call that waits for its result from the client."""
+
     tool_call_id: str
     tool_name: str
     params: Json
 
 
 class PendingApproval(ClientCall):
+    """A call that waits for people to decide."""
+
     description: str
     reason: str | None
     expires_at: datetime
+    attempt_id: str | None = None
+    plan: Plan | None = None
+    # The model's own words, which nothing has checked.
+    rationale: str | None = None
+    approvals: list[GivenApproval] = []
+    approvals_needed: int = 1
+    approver_groups: list[str] = []
+    edited_by: str | None = None
+    undoes: str | None = None
+
+    def approve(self, *, edit: Preview | None = None, remember: bool = False) -> Decision:
+        """An approval of the arguments and plan that this object, or else `edit`, shows."""
+        plan = (edit or self).plan
+        # Without arguments, an approval that crosses someone's edit is refused rather than taken for another edit.
+        arguments = edit.arguments if edit else self.params if self.edited_by else None
+        return Decision(
+            self.tool_call_id, True, arguments=arguments, remember=remember, plan_id=plan.id if plan else None
+        )
+
+    def deny(self, feedback: str | None = None) -> Decision:
+        return Decision(self.tool_call_id, False, feedback)
 
 
 class Approval(PendingApproval):
+    """A pending approval in the inbox, with the turn that it belongs to."""
+
     turn_id: str
     conversation_id: str
     requested_by: str
@@ -44,6 +109,8 @@ class Usage(Resource):
 
 
 class Turn(Resource):
+    """One question, and all that has come of it so far."""
+
     id: str
     conversation_id: str
     status: Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
@@ -66,7 +133,7 @@ class Turn(Resource):
 
 
 class Conversation(Resource):
-    """`messages` and `turns` are filled when one conversation is fetched, not in a list."""
+    """A series of turns. `messages` and `turns` are filled when one is fetched, not in a list."""
 
     id: str
     title: str
@@ -78,6 +145,8 @@ class Conversation(Resource):
 
 
 class Attempt(Resource):
+    """One call in the journal."""
+
     id: str
     turn_id: str
     conversation_id: str
@@ -96,19 +165,17 @@ class Attempt(Resource):
     feedback: str | None
     duration_ms: float | None
     settlement: Json | None
-
-
-@dataclass(frozen=True)
-class Decision:
-    tool_call_id: str
-    approved: bool
-    feedback: str | None = None
-    arguments: Json | None = None
-    remember: bool = False
+    plan: Plan | None = None
+    rationale: str | None = None
+    approvals: list[GivenApproval] = []
+    edited_by: str | None = None
+    undoes: str | None = None
 
 
 @dataclass(frozen=True)
 class Event:
+    """One event of a turn's stream."""
+
     id: int
     name: str
     data: Json
@@ -119,6 +186,8 @@ class Event:
 
 
 class TurnOptions(TypedDict, total=False):
+    """The keywords that starting a turn takes."""
+
     conversation_id: str
     model: str
     instructions: str
@@ -136,6 +205,8 @@ class TurnOptions(TypedDict, total=False):
 
 
 class JournalFilters(TypedDict, total=False):
+    """The keywords that listing attempts takes."""
+
     turn_id: str
     conversation_id: str
     tool_call_id: str
@@ -145,3 +216,4 @@ class JournalFilters(TypedDict, total=False):
     since: datetime
     until: datetime
     order: Literal["asc", "desc"]
+    results: bool

@@ -1,75 +1,13 @@
 """`inquest ask` and `inquest approvals`: in this process for pipes, and as real processes on a pseudo-terminal."""
 
-import io
 import json
-import os
-import pty
 import signal
-import subprocess
 import threading
-from contextlib import contextmanager, suppress
 
 import pytest
 
-from app.cli.main import main
 from app.demo.loopback import free_port
 from tests.support.provider import Reply
-from tests.support.service import INQUEST, scratch_environment
-from tests.support.waiting import eventually
-
-
-@pytest.fixture
-def run(service, monkeypatch, capsys):
-    monkeypatch.setenv("INQUEST_URL", service.url)
-
-    def run_command(*arguments, stdin=b""):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        return main(list(arguments)), *capsys.readouterr()
-
-    return run_command
-
-
-class Session:
-    def __init__(self, process, terminal):
-        self.process, self._terminal, self._unread, self.screen = process, terminal, 0, ""
-        os.set_blocking(terminal, False)
-
-    def _read(self):
-        with suppress(OSError):
-            self.screen += os.read(self._terminal, 1 << 16).decode(errors="replace")
-        return self.screen
-
-    def expect(self, text):
-        eventually(lambda: text in self._read()[self._unread :])
-        self._unread = self.screen.index(text, self._unread) + len(text)
-
-    def type(self, line):
-        os.write(self._terminal, f"{line}\n".encode())
-
-    def answer(self, prompt, line):
-        self.expect(prompt)
-        self.type(line)
-
-    def exit_code(self):
-        eventually(lambda: self._read() and self.process.poll() is not None)
-        return self.process.returncode
-
-
-@pytest.fixture
-def at_terminal(service, tmp_path):
-    @contextmanager
-    def start(*arguments):
-        ours, theirs = pty.openpty()
-        env = scratch_environment(tmp_path, INQUEST_URL=service.url, TERM="xterm", COLUMNS=120)
-        with subprocess.Popen([INQUEST, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env) as process:
-            try:
-                yield Session(process, ours)
-            finally:
-                process.kill()
-                os.close(ours)
-                os.close(theirs)
-
-    return start
 
 
 def test_in_a_pipe_the_answer_alone_is_on_standard_output(run, provider, target):
@@ -121,6 +59,9 @@ def test_exit_codes_tell_the_endings_apart(run, api, provider, target):
         (["ask"], "Give a question"),
         (["ask", "--turn", "x", "Anything"], "not both"),
         (["ask", "not UTF-8: \udcff"], "cannot be sent"),
+        (["ask", "--undo", "nonesuch"], "no call"),
+        (["ask", "--undo", "call", "--dry-run"], "takes no question"),
+        (["approvals", "preview", "call"], "--arguments"),
         (["approvals", "approve"], "Name the call"),
         (["approvals", "approve", "nonesuch"], "No call that awaits approval"),
         (["approvals", "approve", "call", "--arguments", "[1]"], "JSON object"),
@@ -144,9 +85,12 @@ def test_prompts_deny_edit_and_follow_up(at_terminal, provider, target):
         session.answer("Run it?", "")
         session.answer("Run it?", "n")
         session.answer("Reason", "too risky")
-        for arguments in ('{"key": 7}', json.dumps({"key": edited.key, "note": "gently"})):
-            session.answer("Run it?", "e")
-            session.answer("as JSON", arguments)
+        session.answer("Run it?", "e")
+        session.answer("as JSON", '{"key": 7}')
+        for note, answer in (("roughly", "n"), ("gently", "y")):
+            session.answer("as JSON", json.dumps({"key": edited.key, "note": note}))
+            session.expect("Your edit of write")
+            session.answer("Approve this edit?", answer)
         session.expect("First answer")
         session.answer("Follow up", "And then?")
         session.expect("Second answer")

@@ -2,35 +2,60 @@
 
 import json
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from app.client.errors import ApiError
+from app.client.inquest import Inquest
 from app.client.json_types import Json
 from app.client.terminal.keyboard import Keyboard
+from app.client.terminal.plans import plan_rows
 from app.client.terminal.text import as_json, one_line, plain, time_left
-from app.client.types import Approval, Decision, PendingApproval
+from app.client.types import Approval, Decision, PendingApproval, Preview
 
 QUESTION = "Run it? [y]es, [n]o, [e]dit, [a]lways in this conversation, [l]ater: "
 
 
 def approval_card(call: PendingApproval) -> Panel:
+    rows = _what_would_run(call, call.params)
+    if call.edited_by:
+        rows["Edited"] = plain(f"By {call.edited_by}. These are not the arguments first proposed.", "yellow")
+    if call.rationale:
+        rows["Model says"] = plain(f"“{call.rationale}”", "italic")
+    rows["Why it asks"] = plain(call.reason or "It needs approval")
+    if call.approvals or call.approvals_needed > 1 or call.approver_groups:
+        rows["Approvals"] = plain(tally(call))
+    rows["Expires"] = f"in {time_left(call.expires_at)}"
+    if isinstance(call, Approval):
+        rows |= {"Asked by": plain(call.requested_by), "Turn": plain(call.turn_id), "Call": plain(call.tool_call_id)}
+    return _card(f"Approval needed{' for an undo' if call.undoes else ''}: {call.tool_name}", rows)
+
+
+def preview_card(tool_name: str, edit: Preview) -> Panel:
+    return _card(f"Your edit of {tool_name}", _what_would_run(edit, edit.arguments))
+
+
+def tally(call: PendingApproval) -> str:
+    groups = f", from {' or '.join(call.approver_groups)}" if call.approver_groups else ""
+    given = f" (so far {', '.join(approval.by for approval in call.approvals)})" if call.approvals else ""
+    return f"{len(call.approvals)} of {call.approvals_needed}{groups}{given}"
+
+
+def _what_would_run(call: PendingApproval | Preview, arguments: Json) -> dict[str, RenderableType]:
+    rows = plan_rows(call.plan) | {"Will run": plain(call.description, "bold")}
+    return rows | ({"Arguments": Text(as_json(arguments))} if arguments else {})
+
+
+def _card(title: str, rows: dict[str, RenderableType]) -> Panel:
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="dim", no_wrap=True)
     # Folded, never cut: the end of a command matters as much as its start.
     facts.add_column(overflow="fold")
-    facts.add_row("Will run", plain(call.description, "bold"))
-    if call.params:
-        facts.add_row("Arguments", Text(as_json(call.params)))
-    facts.add_row("Why it asks", plain(call.reason or "It needs approval"))
-    facts.add_row("Expires", f"in {time_left(call.expires_at)}")
-    if isinstance(call, Approval):
-        facts.add_row("Asked by", plain(call.requested_by))
-        facts.add_row("Turn", plain(call.turn_id))
-        facts.add_row("Call", plain(call.tool_call_id))
-    title = one_line(f"Approval needed: {call.tool_name}", "bold")
-    return Panel(facts, title=title, title_align="left", border_style="yellow", expand=False)
+    for label, value in rows.items():
+        facts.add_row(label, value)
+    return Panel(facts, title=one_line(title, "bold"), title_align="left", border_style="yellow", expand=False)
 
 
 def parse_arguments(text: str) -> Json:
@@ -47,31 +72,45 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a JSON value")
 
 
-async def prompt_for_decision(console: Console, keyboard: Keyboard, call: PendingApproval) -> Decision | None:
-    """None leaves the call pending. There is no default answer, so a stray Enter decides nothing."""
-    try:
-        while True:
-            match (await keyboard.line(QUESTION)).lower():
-                case "y" | "yes":
-                    return Decision(call.tool_call_id, approved=True)
-                case "a" | "always":
-                    return Decision(call.tool_call_id, approved=True, remember=True)
-                case "n" | "no":
-                    reason = await keyboard.line("Reason, for the model (optional): ")
-                    return Decision(call.tool_call_id, approved=False, feedback=reason or None)
-                case "e" | "edit":
-                    if (arguments := await _prompt_for_arguments(console, keyboard)) is not None:
-                        return Decision(call.tool_call_id, approved=True, arguments=arguments)
-                case "l" | "later":
-                    return None
-    except EOFError:
-        return None
+class Prompt:
+    """Asks a person to decide a call. There is no default answer, so a stray Enter decides nothing."""
 
+    def __init__(self, inquest: Inquest, console: Console, keyboard: Keyboard) -> None:
+        self._inquest, self._console, self._keyboard = inquest, console, keyboard
 
-async def _prompt_for_arguments(console: Console, keyboard: Keyboard) -> Json | None:
-    while text := await keyboard.line("Arguments to run it with, as JSON (empty to go back): "):
+    async def decide(self, call: PendingApproval) -> Decision | None:
+        """None leaves the call pending."""
         try:
-            return parse_arguments(text)
-        except ValueError as error:
-            console.print(plain(str(error), "red"))
-    return None
+            while True:
+                match (await self._keyboard.line(QUESTION)).lower():
+                    case "y" | "yes":
+                        return call.approve()
+                    case "a" | "always":
+                        return call.approve(remember=True)
+                    case "n" | "no":
+                        return call.deny(await self._keyboard.line("Reason, for the model (optional): ") or None)
+                    case "e" | "edit":
+                        if edit := await self._edit(call):
+                            return call.approve(edit=edit)
+                        # The last card on the screen must be the one that "yes" would approve.
+                        self._console.print(approval_card(call))
+                    case "l" | "later":
+                        return None
+        except EOFError:
+            return None
+
+    async def _edit(self, call: PendingApproval) -> Preview | None:
+        """An edit whose preview the person has seen and accepted."""
+        if call.attempt_id is None:
+            self._console.print(Text("This server is too old to preview an edit. Use `inquest approvals`.", "red"))
+            return None
+        while text := await self._keyboard.line("Arguments to run it with, as JSON (empty to go back): "):
+            try:
+                edit = await self._inquest.preview(call.attempt_id, parse_arguments(text))
+            except (ValueError, ApiError) as error:
+                self._console.print(plain(str(error), "red"))
+                continue
+            self._console.print(preview_card(call.tool_name, edit))
+            if await self._keyboard.confirm("Approve this edit? [y/n] "):
+                return edit
+        return None

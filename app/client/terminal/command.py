@@ -12,6 +12,8 @@ from app.client.terminal.text import as_json, new_console, plain
 
 
 class Exit(IntEnum):
+    """The exit codes of `inquest ask` and `inquest approvals`."""
+
     OK = 0
     FAILED = 1
     USAGE = 2
@@ -61,6 +63,7 @@ def _explain(error: InquestError) -> tuple[Exit, str, str]:
         return Exit.USAGE, "usage", ""
     hints = {
         "unauthenticated": "\nSet INQUEST_API_KEY to a valid key or token.",
+        "not_as_shown": "\n`inquest approvals` shows it as it is now, with the command that approves that.",
         "conversation_busy": f"\nSee that turn with: inquest ask --turn {error.problem.get('turn_id')}",
     }
     return Exit.REFUSED, error.code, hints.get(error.code, "")

@@ -11,6 +11,8 @@ from rich.text import Text
 
 
 class Keyboard:
+    """Asks the person at the terminal for one line at a time."""
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self._reading: Future[bytes] | None = None
@@ -34,6 +36,12 @@ class Keyboard:
         if not line:
             raise EOFError
         return line.decode(sys.stdin.encoding, errors="replace").strip()
+
+    async def confirm(self, prompt: str) -> bool:
+        """Asks until the answer is yes or no."""
+        while (answer := (await self.line(prompt)).lower()) not in ("y", "yes", "n", "no"):
+            pass
+        return answer.startswith("y")
 
 
 def _read_line(result: Future[bytes]) -> None:

@@ -9,10 +9,10 @@ from rich.live import Live
 
 from app.client.errors import ApiError
 from app.client.inquest import Inquest
-from app.client.terminal.approvals import approval_card, prompt_for_decision
+from app.client.terminal.approvals import Prompt, approval_card
 from app.client.terminal.keyboard import Keyboard
 from app.client.terminal.progress import Progress
-from app.client.terminal.text import markdown, new_console, plain, spending, visible
+from app.client.terminal.text import as_json, markdown, new_console, plain, spending, visible
 from app.client.types import Decision, PendingApproval, Turn
 
 # Answers for one call, or gives None to leave it pending.
@@ -20,7 +20,7 @@ Decider = Callable[[PendingApproval], Awaitable[Decision | None]]
 
 
 class Terminal:
-    """Progress and prompts go to `console` (standard error), the answer alone to `output` (standard output)."""
+    """Shows turns to a person: progress and prompts on `console` (standard error), the answer alone on `output`."""
 
     def __init__(self, inquest: Inquest, *, console: Console | None = None, output: Console | None = None) -> None:
         self.inquest = inquest
@@ -30,12 +30,13 @@ class Terminal:
 
     async def prompt(self, call: PendingApproval) -> Decision | None:
         """The `Decider` that asks the person at the keyboard."""
-        return await prompt_for_decision(self.console, self.keyboard, call)
+        return await Prompt(self.inquest, self.console, self.keyboard).decide(call)
 
     async def attend(self, turn_id: str, decide: Decider | None = None, *, wait: bool = False, after: int = 0) -> Turn:
         """Shows the turn until it ends, or pauses on calls that `decide` leaves. `wait` waits for others to decide."""
         progress = Progress(self.console)
-        left_pending: set[str] = set()
+        # The versions of calls that need nothing more from here. An edit makes a new one, which is asked about again.
+        done_with: set[str] = set()
         while True:
             after = await self._show_events(progress, turn_id, after)
             turn = await self.inquest.turn(turn_id)
@@ -43,11 +44,11 @@ class Terminal:
                 continue
             if turn.status != "paused":
                 return turn
-            call = next((call for call in turn.pending_approvals if call.tool_call_id not in left_pending), None)
+            call = next((call for call in turn.pending_approvals if _version(call) not in done_with), None)
             if call is not None:
                 self.console.print(approval_card(call))
-                if decide is None or not await self._get_decided(turn, call, decide):
-                    left_pending.add(call.tool_call_id)
+                if left := await self._get_decided(turn, call, decide) if decide else call:
+                    done_with.add(_version(left))
             elif wait:
                 self.console.print(plain(f"Waiting for a decision: {self.inquest.link(turn_id)}"), soft_wrap=True)
                 await self._next_event(turn)
@@ -79,9 +80,9 @@ class Terminal:
                 await _stop(redrawing)
         return after
 
-    async def _get_decided(self, turn: Turn, call: PendingApproval, decide: Decider) -> bool:
-        """Whether the call is decided now, here or elsewhere. A decision made elsewhere withdraws the question."""
-        elsewhere = asyncio.create_task(self._until_not_pending(turn, call))
+    async def _get_decided(self, turn: Turn, call: PendingApproval, decide: Decider) -> PendingApproval | None:
+        """Gives the call if it is left for others. A decision or an edit made elsewhere withdraws the question."""
+        elsewhere = asyncio.create_task(self._until_changed(turn, call))
         try:
             while True:
                 here = asyncio.ensure_future(decide(call))
@@ -89,32 +90,39 @@ class Terminal:
                     await asyncio.wait([here, elsewhere], return_when=asyncio.FIRST_COMPLETED)
                     if not here.done():
                         await elsewhere
-                        return True
+                        return None
                 finally:
                     await _stop(here)
                 if (decision := here.result()) is None:
-                    return False
+                    return call
                 try:
-                    await self.inquest.decide(turn.id, decision)
-                    return True
+                    waiting = (await self.inquest.decide(turn.id, decision)).pending_approvals
+                    return next((left for left in waiting if left.tool_call_id == call.tool_call_id), None)
                 except ApiError as error:
                     if error.status not in (403, 409, 422):
                         raise
                     self.console.print(plain(error.detail, "red"))
-                    # Only edited arguments can be mended by asking again.
-                    if error.status != 422 or decision.arguments is None:
-                        return False
+                    # Only an edit can be mended by asking again.
+                    is_edit = decision.arguments not in (None, call.params)
+                    if not (is_edit and (error.status == 422 or error.code == "not_as_shown")):
+                        return call
+                    self.console.print(approval_card(call))
         finally:
             await _stop(elsewhere)
 
-    async def _until_not_pending(self, turn: Turn, call: PendingApproval) -> None:
-        while any(pending.tool_call_id == call.tool_call_id for pending in turn.pending_approvals):
+    async def _until_changed(self, turn: Turn, call: PendingApproval) -> None:
+        while _version(call) in map(_version, turn.pending_approvals):
             await self._next_event(turn)
             turn = await self.inquest.turn(turn.id)
 
     async def _next_event(self, turn: Turn) -> None:
         async with aclosing(self.inquest.events(turn.id, after=turn.last_event_id, follow=True)) as events:
             await anext(events, None)
+
+
+def _version(call: PendingApproval) -> str:
+    """Equal while an approval of the call would mean the same."""
+    return as_json([call.tool_call_id, call.params, call.plan and call.plan.id])
 
 
 async def _redraw(status: Live) -> None:

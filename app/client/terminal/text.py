@@ -1,9 +1,9 @@
-"""The one door from server text to the terminal. What passes can neither move the cursor nor style itself."""
+"""Makes text from the server safe to print, so that it can neither move the cursor nor style itself."""
 
 import json
 import re
 import unicodedata
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from markdown_it import MarkdownIt
 from rich.console import Console
@@ -66,7 +66,15 @@ def duration(milliseconds: float) -> str:
 
 
 def time_left(deadline: datetime) -> str:
-    seconds = max(0, round((deadline - datetime.now(UTC)).total_seconds()))
+    return _span(deadline - datetime.now(UTC))
+
+
+def time_since(moment: datetime) -> str:
+    return _span(datetime.now(UTC) - moment)
+
+
+def _span(length: timedelta) -> str:
+    seconds = max(0, round(length.total_seconds()))
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:
             return f"{round(seconds / size)} {unit}"
