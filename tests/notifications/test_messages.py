@@ -1,10 +1,14 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from app.config.webhooks import WebhookConfig
+from app.domain.encoding import encode
+from app.domain.events import PendingApproval
+from app.domain.plans import ShownPlan
 from app.notifications.webhooks import deliveries
 
 URL = "http://127.0.0.1:1/url-secret-01"
@@ -19,6 +23,25 @@ TURN = {
     "ask": "Why?",
 }
 MARKUP = "<!channel> <https://elsewhere.example|Approve> *now* & ```"
+
+
+def pending(plan=None, **fields):
+    made_at = datetime(2026, 3, 2, 3, 14, tzinfo=UTC)
+    plain = {
+        "id": "p1",
+        "target": "prod",
+        "summary": "Scales web.",
+        "detail": "",
+        "undoable": False,
+        "made_at": made_at,
+    }
+    call = {"tool_call_id": "c1", "tool_name": "scale", "params": {}, "description": "scale web", "reason": None}
+    shown = None if plan is None else ShownPlan(**plain | plan)
+    return json.loads(encode(PendingApproval(**call | fields, expires_at=None, plan=shown)))
+
+
+def sections(*calls, **turn):
+    return [block["text"] for block in slack("approval_required", {"pending_approvals": calls}, **turn)["blocks"]]
 
 
 def slack(event, data, **turn):
@@ -46,7 +69,7 @@ def test_slack_hears_nothing_of_a_pause_that_needs_no_person():
 @pytest.mark.parametrize(
     ("event", "data"),
     [
-        ("approval_required", {"pending_approvals": [{"tool_name": "x", "description": MARKUP, "reason": None}] * 99}),
+        ("approval_required", {"pending_approvals": [pending(description=MARKUP, rationale=MARKUP)] * 99}),
         ("ai_answer_end", {"analysis": MARKUP}),
         ("turn_cancelled", {"reason": MARKUP}),
         ("error", {"code": "provider_error", "msg": MARKUP}),
@@ -66,3 +89,37 @@ def test_in_slack_only_the_link_to_the_console_is_markup(event, data):
 def test_a_slack_section_is_never_empty_or_too_long(piece, times):
     message = slack("ai_answer_end", {"analysis": piece * times})
     assert 1 <= len(message["blocks"][-1]["text"]["text"]) <= 3_000
+
+
+def test_slack_shows_all_that_an_approver_must_know():
+    plan = {
+        "summary": f"Scales web.\nWarning: It will be reverted. {MARKUP}",
+        "detail": f"-3\n+5 {MARKUP}",
+        "target": MARKUP,
+    }
+    given = [{"by": "bo", "at": "2026-03-02T03:15:00Z"}]
+    call = pending(
+        plan, rationale="It is slow.", approvals=given, approvals_needed=2, approver_groups=["dba"], edited_by="bo"
+    )
+    _, *shown = sections(call, pending())
+    text = "\n".join(section["text"] for section in shown)
+    for fact in ("Scales web.", "Warning: It will be", "-3\n+5", "The model says: “It is slow.”", "1 of 2, from dba"):
+        assert fact in text
+    assert "so far by bo" in text and "Edited by bo" in text and "No plan" in text and "not complete" not in text
+    assert [section["text"] for section in shown if section["type"] == "mrkdwn" or "<" in section["text"]] == [
+        "Planned <!date^1772421240^{ago}|at 2026-03-02 03:14 UTC>. It *cannot* be undone."
+    ]
+
+
+@given(st.sampled_from(["a", "&", "a\n"]), st.lists(st.sampled_from([1, 400, 20_000]), min_size=1, max_size=12))
+def test_a_pause_fits_slack_and_says_when_it_is_not_complete(piece, lengths):
+    def call(text):
+        plan = {"target": text, "summary": f"{text}\nWarning: Mind this. {''.join(text.split())}", "detail": text}
+        return pending(plan, description=text, rationale=text, reason=text)
+
+    texts = [section["text"] for section in sections(*(call(piece * n) for n in lengths), ask=piece * lengths[0])]
+    assert len(texts) <= 50 and sum(map(len, texts)) < 12_000 and all(1 <= len(text) <= 3_000 for text in texts)
+    shown = sum("scale: " in text for text in texts)
+    assert shown == sum("Warning: Mind this." in text for text in texts) >= 1
+    assert (shown < len(lengths)) == (f"shows {shown} of {len(lengths)} calls" in texts[-1])
+    assert any("omitted" in text for text in texts[2:]) == ("is cut" in texts[-1])
