@@ -9,6 +9,8 @@ RATES = {"USD": 1.0, "EUR": 0.92, "GBP": 0.79, "SEK": 10.5}
 
 @dataclass(frozen=True)
 class Release:
+    """One version of the shop, with the code that prices an order."""
+
     version: str
     summary: str
     total: Callable[[str, str], float]

@@ -22,6 +22,8 @@ _FAILURE_IN_LOG = re.compile(r" 500 (.+) in (\w+)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Reply:
+    """What the script says in one step, and the tools that it calls."""
+
     text: str
     calls: dict[str, Json] = field(default_factory=dict)
 

@@ -32,6 +32,8 @@ def _now() -> str:
 
 @dataclass
 class Deployment:
+    """One spell of a release in service, with the checkouts that it served."""
+
     release: Release
     at: str = field(default_factory=_now)
     checkouts: int = 0
@@ -47,6 +49,8 @@ class Deployment:
 
 
 class Shop:
+    """Serves the checkout and the admin API, and sends itself customers."""
+
     def __init__(self) -> None:
         # Empty until the shop listens.
         self.url = ""
@@ -84,6 +88,7 @@ class Shop:
         app.router.add_get("/admin/metrics", self._metrics)
         app.router.add_get("/admin/logs", self._logs)
         app.router.add_get("/admin/releases", self._releases)
+        app.router.add_get("/admin/rollback", self._plan_rollback)
         app.router.add_post("/admin/rollback", self._rollback)
         app.cleanup_ctx.append(self._with_customers)
         return app
@@ -135,14 +140,25 @@ class Shop:
             ]
         )
 
+    def _other_release(self, version: object) -> Release:
+        if not isinstance(version, str) or version not in RELEASES:
+            raise web.HTTPBadRequest(text=f"version must be one of {', '.join(RELEASES)}")
+        if version == self.current.release.version:
+            raise web.HTTPConflict(text=f"{version} is already running")
+        return RELEASES[version]
+
+    async def _plan_rollback(self, request: web.Request) -> web.Response:
+        now, then = self.current.release, self._other_release(request.query.get("version"))
+        lines = [f"--- {now.version} (running)", f"+++ {then.version}"]
+        lines += (f"{sign}release {each.version}: {each.summary}" for sign, each in (("-", now), ("+", then)))
+        return web.Response(text="\n".join(lines))
+
     async def _rollback(self, request: web.Request) -> web.Response:
         try:
-            release = RELEASES[(await request.json())["version"]]
+            version = (await request.json())["version"]
         except (ValueError, TypeError, KeyError):
-            raise web.HTTPBadRequest(text=f"version must be one of {', '.join(RELEASES)}") from None
-        replaced = self.current.release
-        if release is replaced:
-            raise web.HTTPConflict(text=f"{release.version} is already running")
+            version = None
+        replaced, release = self.current.release, self._other_release(version)
         self.deploy(release)
         # As a real rollout does, it answers once the release is taking traffic.
         await asyncio.to_thread(self.wait_for_customers)
@@ -192,12 +208,18 @@ def shop_toolset(url: str) -> Json:
 
     level = {"type": "string", "description": "error or info; leave it out for both", "required": False}
     version = {"type": "string", "description": "The version to go back to"}
+    rollback = tool("rollback", "Roll the shop back to an earlier release", "POST", version=version) | {
+        "user_description": "Puts release {{ version }} in service, for all customers.",
+        "plan": {"http": {"url": url + "/admin/rollback?version={{ version }}"}},
+        # The second word of the plan is the version that is running.
+        "undo": {"tool": "shop_rollback", "arguments": {"version": "{{ plan.split()[1] }}"}},
+    }
     return {
         "description": "The shop's admin API",
         "tools": [
             tool("metrics", "Checkouts and their error rate, for the current release and for earlier ones"),
             tool("logs", "The shop's latest log lines", level=level),
             tool("releases", "Deployments, newest first"),
-            tool("rollback", "Roll the shop back to an earlier release", "POST", version=version),
+            rollback,
         ],
     }

@@ -88,15 +88,14 @@ async def _investigate(console: Console, shop: Shop, url: str, *, yes: bool, web
 async def _decide(terminal: Terminal, call: PendingApproval, *, yes: bool) -> Decision:
     if yes:
         terminal.console.print("Approving, as --yes asks.")
-        return Decision(call.tool_call_id, approved=True)
+        return call.approve()
     if not os.isatty(0):
         terminal.console.print("Denying: there is no terminal to ask. --yes, or make demo YES=1, approves.")
-        return Decision(call.tool_call_id, approved=False)
-    answer = ""
+        return call.deny()
     with suppress(EOFError):
-        while answer not in ("y", "yes", "n", "no"):
-            answer = (await terminal.keyboard.line("Run it? [y/n] ")).lower()
-    return Decision(call.tool_call_id, approved=answer in ("y", "yes"))
+        if await terminal.keyboard.confirm("Run it? [y/n] "):
+            return call.approve()
+    return call.deny()
 
 
 def _open_browser(link: str) -> None:

@@ -102,6 +102,8 @@ def test_the_answer_at_the_prompt_decides(environment, answer, check):
         assert screen.exit_code() == 0, screen.text
     assert "scripted model, not an LLM" in screen.text
     assert "KeyError('eur')" in screen.text
+    assert "-release 2.4.0: Charge in" in screen.text
+    assert "Can be undone" in screen.text
     check(screen.text)
 
 

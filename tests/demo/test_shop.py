@@ -25,6 +25,8 @@ def test_checkout_fails_on_the_bad_release_until_it_is_rolled_back(shop):
     assert shop.post("/admin/rollback", json={"version": "2.4.0"}).status_code == 409
     assert shop.post("/admin/rollback", json={"version": "9"}).status_code == 400
     assert shop.post("/admin/rollback", json=[]).status_code == 400
+    assert "+release 2.3.1" in shop.get("/admin/rollback", params={"version": "2.3.1"}).text
+    assert shop.get("/admin/rollback", params={"version": "2.4.0"}).status_code == 409
     assert checkout(shop) == 500
 
     assert shop.post("/admin/rollback", json={"version": "2.3.1"}).json() == {"replaced": "2.4.0", "running": "2.3.1"}
