@@ -9,19 +9,11 @@ from playwright.sync_api import expect
 from app.demo.loopback import serve_in_thread
 from app.demo.scripted_model import scripted_model
 from app.demo.shop import running_shop, shop_toolset
+from tests.support.browser import PHONE, fits_its_width, press, sign_in
+from tests.support.team import key_of
 from tests.support.waiting import eventually
 
 KEYS = {"ana": ["ask", "approve"], "cy": ["ask"], "alertmanager": ["ask"]}
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True, "color_scheme": "dark"}
-
-
-def key_of(name):
-    return f"key-of-{name}-0123456789abcdef"
-
-
-def sign_in(page, key):
-    page.get_by_label("API key or token").fill(key)
-    page.keyboard.press("Enter")
 
 
 @pytest.fixture(scope="module")
@@ -58,10 +50,12 @@ def test_from_an_alert_to_an_approved_fix_on_a_phone(new_page, guarded, shop):
     page.get_by_role("link", name="to approve").tap()
     page.get_by_role("main").get_by_role("link", name="CheckoutFailing").tap()
     expect(page.locator(".turn .approval")).to_contain_text("/admin/rollback")
-    assert page.locator(".scroller").evaluate("element => element.scrollWidth <= element.clientWidth")
+    expect(page.locator(".approval del")).to_contain_text("-release 2.4.0")
+    expect(page.locator(".approval")).to_contain_text("Can be undone")
+    assert fits_its_width(page)
     assert shop.current is broken
 
-    page.get_by_role("button", name="Approve").tap()
+    press(page, "Approve", "tap")
     expect(page.get_by_text("Approved by ana")).to_be_visible()
     expect(page.locator(".sections").get_by_role("heading", name="Root cause")).to_be_visible()
     expect(page.locator(".turn footer")).to_be_in_viewport()
@@ -70,7 +64,7 @@ def test_from_an_alert_to_an_approved_fix_on_a_phone(new_page, guarded, shop):
     expect(page.locator(".sections h3").first).to_be_in_viewport()
     assert shop.current is not broken
     page.get_by_label("Ask a follow-up").fill("Who deployed it?")
-    page.get_by_role("button", name="Ask", exact=True).tap()
+    press(page, "Ask", "tap")
     expect(page.locator(".turn").nth(1)).to_contain_text("ana asked")
 
 
@@ -117,35 +111,24 @@ def test_edited_arguments_are_checked_run_remembered_and_revoked(page, show, api
     page.get_by_role("button", name="Edit").click()
     page.get_by_label("note").fill("only one")
     page.get_by_role("button", name="Edit as JSON").click()
-    editor, submit = page.get_by_label("Arguments as JSON"), page.get_by_role("button", name="Approve with")
+    editor, submit = page.get_by_label("Arguments as JSON"), page.get_by_role("button", name="Preview")
     edited = editor.input_value()
     for text, cause in (("{", "valid JSON"), ("[]", "JSON object"), ('{"key": 7}', "refused")):
         editor.fill(text)
         submit.click()
         expect(page.locator(".approval").get_by_role("alert")).to_contain_text(cause)
     editor.fill(edited)
-    page.get_by_label("Remember").check()
     submit.click()
+    page.get_by_label("Remember").check()
+    press(page, "Approve this edit")
     expect(page.locator(".remark")).to_contain_text("with edited arguments")
     expect(page.locator(".answer")).to_have_text("Done")
     assert [request.arguments["note"] for request in probe.requests] == ["only one"]
 
     expect(page.locator(".remembered")).to_contain_text("only one")
-    page.get_by_role("button", name="Revoke").click()
+    press(page, "Revoke")
     expect(page.locator(".remembered")).to_be_empty()
     assert api.fetch("/v1/remembered-approvals", conversation_id=api.turn(turn_id)["conversation_id"])["items"] == []
-
-
-def test_a_double_click_approves_one_call_and_a_decision_made_elsewhere_shows(page, show, api, provider, target):
-    first, second = target.probe(), target.probe()
-    turn_id = show(provider.script([first.call("write"), second.call("write")], "Both done"))
-    page.get_by_role("button", name="Approve").first.click()
-    expect(page.get_by_text("Runs once the other calls are decided")).to_be_visible()
-    page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
-    api.decide(api.turn(turn_id), approved=False)
-    expect(page.locator(".answer")).to_have_text("Both done")
-    expect(page.locator(".approval")).to_have_count(0)
-    assert (first.count, second.count) == (1, 0)
 
 
 def test_a_paused_turn_holds_no_stream_and_the_inbox_decides(page, show, network, provider, target):
@@ -155,9 +138,9 @@ def test_a_paused_turn_holds_no_stream_and_the_inbox_decides(page, show, network
     expect(page.locator(".approval")).to_be_visible()
     eventually(lambda: network.open_streams == 0)
     page.keyboard.press("a")
-    card = page.locator(".approval", has_text=script.ask)
-    card.get_by_role("button", name="Approve").click()
-    expect(card).to_contain_text("Approved.")
+    card = page.locator(".entry", has_text=script.ask)
+    press(card, "Approve")
+    expect(card).to_contain_text("Approved by")
     probe.wait_until_called()
 
 
@@ -168,6 +151,7 @@ def test_a_dry_run_shows_its_writes_as_skipped(page, service, provider, target):
     page.get_by_role("textbox").fill(provider.script(probe.call("write")).ask)
     page.keyboard.press("Enter")
     expect(page.locator(".call summary")).to_contain_text("Skipped")
+    expect(page.locator(".outcome")).to_contain_text("Dry run. It skipped 1 write")
     expect(page.get_by_label("Dry run")).to_be_checked()
     assert probe.count == 0
 
@@ -190,7 +174,7 @@ def test_an_unknown_outcome_stands_out_until_it_is_settled(page, service, api, p
     page.goto(f"{service.url}/#/conversations/{pause['conversation_id']}")
     expect(page.locator(".unsettled")).to_contain_text("may have taken effect")
     page.get_by_label("What you checked").fill("The pod is new")
-    page.get_by_role("button", name="It took effect").click()
+    press(page, "It took effect")
     expect(page.locator(".settled")).to_contain_text("write took effect")
     settlement = api.attempts(pause["turn_id"])[0]["settlement"]
     assert (settlement["happened"], settlement["note"]) == (True, "The pod is new")
@@ -205,6 +189,11 @@ def test_the_journal_filters_pages_and_exports(page, service, api, provider, tar
     expect(rows).to_have_count(50)
     page.get_by_role("main").get_by_role("button", name="Show older").click()
     expect(rows).to_have_count(52)
+    rows.last.locator("summary").click()
+    rows.last.get_by_role("link", name="Open the turn").click()
+    expect(page.locator(".turn")).to_be_visible()
+    page.go_back()
+    expect(rows.nth(51).locator("details[open] summary")).to_be_in_viewport()
 
     page.get_by_label("Status").select_option("failed")
     expect(rows).to_have_count(1)
@@ -216,7 +205,9 @@ def test_the_journal_filters_pages_and_exports(page, service, api, provider, tar
     assert [json.loads(line)["status"] for line in Path(download.value.path()).read_text().splitlines()] == ["failed"]
 
     page.get_by_label("Before").fill("2001-01-01T00:00")
-    page.get_by_role("button", name="Apply").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    assert Path(download.value.path()).read_text() == ""
     expect(page.get_by_text("No call matches")).to_be_visible()
 
 

@@ -5,6 +5,7 @@ import threading
 
 from playwright.sync_api import expect
 
+from tests.support.browser import press
 from tests.support.provider import Reply
 from tests.support.waiting import eventually
 
@@ -29,7 +30,7 @@ def test_a_question_streams_to_an_answer_and_takes_a_follow_up(page, service, pr
     page.get_by_role("button", name="Show all").click()
     expect(page.get_by_label("Output")).to_have_text(probe.body)
 
-    page.get_by_role("button", name="Ask", exact=True).click()
+    press(page, "Ask")
     expect(page.locator(".answer").last).to_have_text("Second answer")
     page.reload()
     expect(page.locator(".turn .question .said")).to_have_text([script.ask, "And then?"])
@@ -43,6 +44,7 @@ def test_text_of_a_restarted_step_is_withdrawn(page, show, provider):
     expect(page.locator(".text")).to_have_text("Mistaken")
     first.set()
     expect(page.locator(".text")).to_have_text("Right")
+    expect(page.locator(".note")).to_contain_text("interrupted")
     second.set()
     expect(page.locator(".answer")).to_have_text("Right answer")
 
@@ -95,7 +97,7 @@ def test_a_turn_can_be_stopped_and_its_conversation_deleted(page, show, api, pro
     gate = threading.Event()
     turn_id = show(provider.script(Reply("Never finished", gate=gate)))
     expect(page.locator(".text")).to_have_text("Never")
-    page.get_by_role("button", name="Stop").click()
+    press(page, "Stop")
     expect(page.locator(".outcome")).to_contain_text("Stopped")
     gate.set()
     assert api.turn(turn_id)["status"] == "cancelled"

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.programs import require_program
 
 DEADLINE_MS = 60_000
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True, "color_scheme": "dark"}
 
 
 @contextmanager
@@ -16,3 +17,22 @@ def running_chromium():
     expect.set_options(timeout=DEADLINE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
         yield browser
+
+
+def sign_in(page, key):
+    page.get_by_label("API key or token").fill(key)
+    page.keyboard.press("Enter")
+
+
+def press(scope, name, how="click"):
+    """Presses a button as a person does: again, if the page says that it moved in that very moment."""
+    button = scope.get_by_role("button", name=name, exact=True)
+    notice = button.page.locator("#ignored")
+    expect(notice).to_be_hidden()
+    getattr(button, how)()
+    if notice.is_visible():
+        press(scope, name, how)
+
+
+def fits_its_width(page):
+    return page.locator(".scroller").evaluate("element => element.scrollWidth <= element.clientWidth")

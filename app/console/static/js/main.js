@@ -1,5 +1,6 @@
 import { connection, get } from "./lib/api.js";
 import { session } from "./lib/session.js";
+import { guardPresses } from "./lib/steadiness.js";
 import { signIn } from "./pages/sign-in.js";
 import { applyTheme } from "./parts/sidebar.js";
 import { problemPage, runShell } from "./shell.js";
@@ -19,7 +20,7 @@ function showOutages(banner) {
 
 async function run(root) {
   try {
-    session.me = await get("me");
+    session.begin(await get("me"));
   } catch (error) {
     if (error.status !== 401) return root.replaceChildren(problemPage(error).element);
     await signIn(root);
@@ -35,4 +36,5 @@ async function run(root) {
 
 applyTheme();
 showOutages(document.getElementById("offline"));
+guardPresses(document.getElementById("ignored"));
 run(document.getElementById("app"));

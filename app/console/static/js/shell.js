@@ -105,7 +105,7 @@ export function runShell(root, signal) {
     const place = PLACES.find(({ key }) => key === event.key);
     if (place) location.hash = place.href;
     else if (event.key === "/") document.getElementById("ask")?.focus();
-    else if (event.key === "p") main.querySelector(".approval:not(.closed), .unsettled:not(.closed)")?.focus();
+    else if (event.key === "p") main.querySelector(".approval, .unsettled")?.focus();
     else return;
     event.preventDefault();
   }

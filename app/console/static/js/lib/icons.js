@@ -4,6 +4,7 @@ const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18";
 const PATHS = {
   check: "m5 12.5 4.5 4.5L19 7.5",
   chevron: "m9 6 6 6-6 6",
+  clock: `${RING}M12 7.5V12l3 2`,
   cross: "M6 6l12 12M18 6 6 18",
   dash: `${RING}M8 12h8`,
   inbox: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",

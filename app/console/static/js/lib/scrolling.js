@@ -1,5 +1,7 @@
 // Keeps the right place in view while content grows, until the person takes over.
 
+import { scrollByScript } from "./steadiness.js";
+
 const CONTEXT_PX = 120;
 const NEAR_END_PX = 8;
 const THE_END = () => null;
@@ -13,7 +15,8 @@ export function scrollFollower(scroller, content, signal) {
   function adjust() {
     const target = find?.();
     const offset = target && target.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
-    if (find) scroller.scrollTop = target ? scroller.scrollTop + offset - CONTEXT_PX : scroller.scrollHeight;
+    const top = target ? scroller.scrollTop + offset - CONTEXT_PX : scroller.scrollHeight;
+    if (find) scrollByScript(() => (scroller.scrollTop = top));
     seen = place();
   }
 

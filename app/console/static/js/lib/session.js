@@ -1,22 +1,56 @@
 // The credential and who it belongs to.
 
-import { thisDevice, thisTab } from "./storage.js";
+import { drafts, thisDevice, thisTab } from "./storage.js";
+
+// All tabs share a mark for as long as nobody signs out. A tab's own key is good only with the mark that it was kept
+// under, so signing out also reaches a tab that is asleep.
+const isSignedOutElsewhere = () => thisTab.get("key") !== null && thisTab.get("mark") !== thisDevice.get("mark");
+
+function forgetTab() {
+  thisTab.clear();
+  history.replaceState(null, "", location.pathname);
+}
+
+function leave() {
+  session.key = null;
+  forgetTab();
+  location.reload();
+}
+
+if (isSignedOutElsewhere()) forgetTab();
+for (const name of ["storage", "pageshow", "visibilitychange"]) {
+  addEventListener(name, () => isSignedOutElsewhere() && leave());
+}
 
 export const session = {
   key: thisTab.get("key") ?? thisDevice.get("key"),
   /** The answer of /v1/me. */
   me: null,
 
-  keep(onThisDevice) {
-    thisDevice.clear("key");
-    thisTab.clear("key");
-    (onThisDevice ? thisDevice : thisTab).set("key", this.key);
+  /** Takes the answer of /v1/me. Nothing of whoever had the tab before is left to someone else. */
+  begin(me) {
+    const [person, before] = [JSON.stringify([me.tenant, me.name]), thisTab.get("person")];
+    if (before !== null && before !== person) {
+      drafts.clear();
+      history.replaceState(null, "", location.pathname);
+    }
+    thisTab.set("person", person);
+    this.me = me;
+    if (!this.key) return;
+    if (thisDevice.get("mark") === null) thisDevice.set("mark", crypto.getRandomValues(new Uint32Array(2)).join("-"));
+    thisTab.set("mark", thisDevice.get("mark"));
+    thisTab.set("key", this.key);
+  },
+
+  keepOnThisDevice(wanted) {
+    if (wanted) thisDevice.set("key", this.key);
+    else thisDevice.clear("key");
   },
 
   signOut() {
     thisDevice.clear("key");
-    thisTab.clear();
-    location.reload();
+    thisDevice.clear("mark");
+    leave();
   },
 
   // These only choose which controls to show. The server decides what is allowed.
@@ -28,7 +62,25 @@ export const session = {
     return this.has("admin") || (this.has("ask") && requestedBy === this.me.name);
   },
 
-  mayApprove(requestedBy) {
-    return this.has("approve") && (this.me.allow_self_approval || requestedBy !== this.me.name);
+  /** What this person may do about a pending approval, and why no more. */
+  standing({ requested_by, edited_by, approvals = [], approver_groups = [] }) {
+    const { name, groups, allow_self_approval } = this.me;
+    const only = (may, why) => ({ may, why });
+    if (!this.has("approve")) {
+      return only([], "Someone with the approve role must decide. Send them the link to this turn.");
+    }
+    if (approver_groups.length && !approver_groups.some((group) => groups.includes(group))) {
+      return only([], `Only a member of ${approver_groups.join(" or ")} may decide. Send them the link to this turn.`);
+    }
+    if (!allow_self_approval && !edited_by && requested_by === name) {
+      return only(["deny"], "You asked this question, so a second person must approve.");
+    }
+    if (approvals.some(({ by }) => by === name)) {
+      return only(["edit", "deny"], "You have approved. It runs once enough others have too.");
+    }
+    if (!allow_self_approval && edited_by === name) {
+      return only(["edit", "deny"], "You edited these arguments, so a second person must approve.");
+    }
+    return only(["approve", "edit", "deny"]);
   },
 };

@@ -13,11 +13,11 @@ const SILENCE_MS = 40_000;
 const PAUSED_POLL_MS = 2000;
 const RECONNECT_MS = 500;
 
-/** Gives `timeline` each event once, and calls `changed` after each, until the turn has ended. */
+/** Gives `timeline` each event once, and calls `changed` with its name, until the turn has ended. */
 export async function follow(turnId, timeline, changed, { signal, wake }) {
   const apply = ({ id, event, data }) => {
     timeline.apply(Number(id), event, parseJson(data));
-    changed();
+    changed(event);
   };
   while (!timeline.ended) {
     if (timeline.status === "paused") {

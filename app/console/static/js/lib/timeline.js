@@ -24,8 +24,12 @@ export class Timeline {
     return this.cursor >= this.#expected;
   }
 
+  get calls() {
+    return [...this.#calls.values()];
+  }
+
   get openCalls() {
-    return [...this.#calls.values()].filter((call) => !call.result);
+    return this.calls.filter((call) => !call.result);
   }
 
   expect(lastEventId) {
@@ -50,7 +54,7 @@ export class Timeline {
         break;
       case "step_restarted":
         this.draft = null;
-        this.items.push({ kind: "note", text: "The model's reply was not usable, so it was asked again." });
+        this.items.push({ kind: "note", text: "This step was interrupted, and began again." });
         break;
       case "ai_message":
         this.#keepText(data.content, data.reasoning);
@@ -62,7 +66,7 @@ export class Timeline {
         break;
       case "approval_required":
         this.status = "paused";
-        for (const approval of data.pending_approvals) this.#update(approval, { approval });
+        for (const approval of data.pending_approvals) this.#update(approval, { approval, decision: null });
         for (const call of data.pending_client_calls) this.#update(call, { forClient: true });
         break;
       case "tool_decided":

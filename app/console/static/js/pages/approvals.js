@@ -1,12 +1,18 @@
 // The inbox: calls to approve, and unknown outcomes to settle.
 
 import { get, path } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { attemptOf, fault, shownStatus, verdict } from "../lib/attempts.js";
+import { facts, fill, h, redrawer } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { overview } from "../lib/overview.js";
-import { approvalCard } from "../parts/approval.js";
+import { unlessAborted } from "../lib/waiting.js";
+import { ApprovalCard } from "../parts/approval.js";
+import { argumentList } from "../parts/arguments.js";
+import { overtaken } from "../parts/overtaken.js";
+import { command } from "../parts/plan.js";
 import { rememberedApprovals } from "../parts/remembered.js";
 import { settlementCard } from "../parts/settlement.js";
+import { statusBadge } from "../parts/status.js";
 
 const TITLE_CHARS = 100;
 
@@ -23,23 +29,60 @@ function context({ turn_id, conversation_id, requested_by }, signal) {
   return h("p.context", null, link, h("span.muted", null, ` · asked by ${requested_by}`));
 }
 
-/** A card that is done with keeps its place and size, so that no other Approve button moves under the pointer. */
-function close(card, verdict, item) {
-  if (card.classList.contains("closed")) return;
-  const controls = card.querySelector(":scope > .stack");
-  const hadFocus = card.contains(document.activeElement);
-  controls.style.minHeight = `${controls.offsetHeight}px`;
-  card.classList.add("closed");
-  card.querySelector(":scope > header > .muted")?.remove();
-  fill(
-    controls,
-    h("p", null, h("strong", null, verdict), " ", h("a", { href: path`#/turns/${item.turn_id}` }, "Follow the turn")),
+/** A call that no longer waits, as the journal has it. */
+function closedCard(attempt, incident) {
+  const { tool_name, status, error_code, result } = attempt;
+  return h(
+    "section.card.closed",
+    null,
+    h("header", null, h("h3", null, h("code", null, tool_name)), statusBadge(shownStatus(attempt))),
+    incident,
+    facts({ Call: command(attempt.description), Arguments: argumentList(attempt.arguments) }),
+    verdict(attempt) && h("p", null, h("strong", null, verdict(attempt))),
+    ["failed", "rejected"].includes(status) && h("p", null, fault(error_code, result)),
+    overtaken(attempt),
   );
-  if (hadFocus) card.focus({ preventScroll: true });
+}
+
+/** One call's place in the inbox, from when it first waits until the page is left. */
+class Entry {
+  element = h("div.entry", { tabindex: -1 });
+  #callId;
+  #signal;
+  #incident;
+  #card;
+  #isOver = false;
+  #updates = 0;
+
+  constructor(item, signal) {
+    this.#callId = item.tool_call_id;
+    this.#signal = signal;
+    this.#incident = context(item, signal);
+    this.#card = new ApprovalCard({ context: this.#incident });
+  }
+
+  #draw = redrawer(this.element, (item) => {
+    if (!item.status) return this.#card.show(item);
+    // It keeps its height, so that the cards below stay where they are.
+    this.element.style.minHeight = `${this.element.offsetHeight}px`;
+    return item.status === "outcome_unknown" ? settlementCard(item, this.#incident) : closedCard(item, this.#incident);
+  });
+
+  /** `listed` is its pending approval or its unsettled attempt, if it still has one. */
+  async update(listed) {
+    if (this.#isOver && !listed) return;
+    const update = ++this.#updates;
+    const item = listed ?? (await attemptOf(this.#callId, this.#signal));
+    if (update !== this.#updates || item.status === "awaiting_approval") return;
+    const hadFocus = this.element.contains(document.activeElement);
+    this.#isOver = !listed && Boolean(item.finished_at);
+    this.#draw(item);
+    if (hadFocus && !this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
+  }
 }
 
 export function approvalsPage({ signal }) {
-  const cards = new Map();
+  const entries = new Map();
   const queue = h("div.stack");
   const more = h("p.muted", { hidden: true }, "More are waiting. They appear as these are decided.");
   const empty = h(
@@ -50,32 +93,16 @@ export function approvalsPage({ signal }) {
     h("p.muted", null, "Calls that wait for approval appear here, as do writes whose outcome is unknown."),
   );
 
-  function newCard(item) {
-    if (item.status === "outcome_unknown") return settlementCard(item, context(item, signal));
-    const card = approvalCard(item, {
-      context: context(item, signal),
-      decided: (approved) => close(card, approved ? "Approved." : "Denied.", item),
-    });
-    return card;
-  }
-
   overview.watch(() => {
     const items = [...overview.unsettled.items, ...overview.approvals.items];
-    const waiting = new Map(items.map((item) => [`${item.status} ${item.turn_id} ${item.tool_call_id}`, item]));
-    for (const [key, item] of waiting) {
-      if (!cards.has(key)) cards.set(key, [queue.appendChild(newCard(item)), item]);
-    }
-    for (const [key, [card, item]] of cards) {
-      if (waiting.has(key) || card.ariaBusy === "true" || card.classList.contains("settled")) continue;
-      close(
-        card,
-        item.status
-          ? "Someone else settled this."
-          : "This no longer waits: it was decided elsewhere, stopped, or it expired.",
-        item,
-      );
-    }
-    empty.hidden = cards.size > 0;
+    const waiting = new Map(items.map((item) => [item.tool_call_id, item]));
+    for (const [id, item] of waiting) if (!entries.has(id)) entries.set(id, new Entry(item, signal));
+    for (const [id, entry] of entries) entry.update(waiting.get(id)).catch(unlessAborted);
+    fill(
+      queue,
+      [...entries.values()].map(({ element }) => element),
+    );
+    empty.hidden = entries.size > 0;
     more.hidden = !(overview.approvals.next_cursor || overview.unsettled.next_cursor);
   }, signal);
 

@@ -1,6 +1,7 @@
 // A conversation's turns. Only the latest, a linked one and any with an unknown outcome load their steps unasked.
 
 import { get, list, path, request } from "../lib/api.js";
+import { latestAttempts } from "../lib/attempts.js";
 import { h } from "../lib/dom.js";
 import { overview } from "../lib/overview.js";
 import { scrollFollower } from "../lib/scrolling.js";
@@ -11,8 +12,8 @@ import { act, button, problemLine } from "../parts/controls.js";
 import { rememberedApprovals } from "../parts/remembered.js";
 import { TurnView } from "../parts/turn.js";
 
-const STOP_WARNING =
-  "An approved call may be running. Stopping cannot undo it, and its outcome will be unknown. Stop anyway?";
+const STOP_WARNING = "A write may be running. Stopping cannot undo it, and its outcome will be unknown. Stop anyway?";
+const CALLS_NOT_YET_SEEN = 50;
 const DELETE_WARNING = "Delete this conversation? Its tool calls stay in the journal.";
 
 export async function turnPage({ id, signal }) {
@@ -28,15 +29,21 @@ export async function conversationPage({ id, signal, linkedTurn }) {
   const turns = h("div.turns");
   const problem = problemLine();
 
-  const stop = button(".stop", "Stop", () => {
-    const view = latest();
-    const writing = view.status !== "paused" && view.timeline.openCalls.some((call) => call.decision?.approved);
-    if (writing && !confirm(STOP_WARNING)) return;
+  const stop = button(".stop.acts", "Stop", () =>
     act(stop, problem, async () => {
+      const view = latest();
+      // Asked afresh, since no event tells that a write has started. One that is next in line may start meanwhile.
+      const calls = await latestAttempts(
+        { turn_id: view.turn.id },
+        { signal, most: view.timeline.openCalls.length + CALLS_NOT_YET_SEEN },
+      );
+      const risky = view.status === "paused" ? ["running"] : ["running", "approved"];
+      if (calls.some(({ effect, status }) => effect === "write" && risky.includes(status)) && !confirm(STOP_WARNING))
+        return;
       await request("POST", path`turns/${view.turn.id}/cancel`);
       view.wake();
-    });
-  });
+    }),
+  );
   const remove = button(".link", "Delete", () => {
     if (!confirm(DELETE_WARNING)) return;
     act(remove, problem, async () => {

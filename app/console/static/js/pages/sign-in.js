@@ -4,7 +4,7 @@ import { session } from "../lib/session.js";
 import { act, checkbox, field, form, problemLine } from "../parts/controls.js";
 import { brand } from "../parts/sidebar.js";
 
-/** Shows the form in `root` until a key is accepted. The address and all drafts stay as they are. */
+/** Shows the form in `root` until a key is accepted. The address and all drafts stay, for the same person. */
 export function signIn(root) {
   return new Promise((resolve) => {
     const key = h("input", { type: "password", required: true, autocomplete: "current-password" });
@@ -16,8 +16,8 @@ export function signIn(root) {
       const typed = key.value.trim().replace(/^Bearer\s+/i, "");
       if (!/^[ -~]+$/.test(typed)) throw new Error("A key has only printable ASCII characters. Check what was pasted.");
       session.key = typed;
-      session.me = await request("GET", "me");
-      session.keep(keep.checked);
+      session.begin(await request("GET", "me"));
+      session.keepOnThisDevice(keep.checked);
       resolve();
     }
 

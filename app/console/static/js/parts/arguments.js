@@ -32,7 +32,14 @@ export function argumentEditor(values, draft) {
   const element = h("div.stack");
   const box = (name, text) => {
     const attributes = { rows: Math.min(12, text.split("\n").length), spellcheck: "false", autocapitalize: "off" };
-    return drafted(h("textarea.mono", attributes), name, text);
+    const input = drafted(h("textarea.mono", attributes), name, text);
+    input.addEventListener("keydown", (event) => {
+      // A value of one line is a text area only so that it wraps. Enter must not add a line break to it.
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing || input.value.includes("\n")) return;
+      event.preventDefault();
+      input.form.requestSubmit();
+    });
+    return input;
   };
   const fields = Object.entries(values).map(([name, value]) => {
     const input = box(`${draft}.field.${name}`, asText(value));

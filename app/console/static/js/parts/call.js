@@ -1,17 +1,19 @@
 // One tool call in a turn's timeline: a line that opens to its details, or a card while it needs a person.
 
-import { get } from "../lib/api.js";
+import { attemptOf, fault, shownStatus, verdict } from "../lib/attempts.js";
 import { fill, h, redrawer } from "../lib/dom.js";
 import { duration } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { visible } from "../lib/json.js";
 import { overview } from "../lib/overview.js";
-import { approvalCard } from "./approval.js";
-import { attemptDetails, wasEdited } from "./attempt.js";
+import { ApprovalCard } from "./approval.js";
+import { attemptDetails } from "./attempt.js";
 import { rangeChart } from "./chart.js";
 import { problemLine } from "./controls.js";
+import { overtaken } from "./overtaken.js";
 import { settlementCard } from "./settlement.js";
 import { statusBadge } from "./status.js";
+import { undoControl } from "./undo.js";
 
 const STATUS_OF_ERROR = {
   tool_failed: "failed",
@@ -20,16 +22,20 @@ const STATUS_OF_ERROR = {
   expired: "expired",
   cancelled: "cancelled",
   outcome_unknown: "outcome_unknown",
+  stale_plan: "stale_plan",
+  plan_failed: "plan_failed",
 };
+const FAULTS = ["failed", "rejected", "stale_plan", "plan_failed"];
 
-function statusOf(call, timeline) {
+/** Events come first, but only the journal's `row` says whether a call has started, or was skipped. */
+function statusOf(call, row) {
   const code = call.result?.error_code;
   if (code) return STATUS_OF_ERROR[code] ?? "rejected";
-  if (call.result) return "succeeded";
+  if (call.result) return row?.status === "skipped" ? "skipped" : "succeeded";
   if (call.approval) return "awaiting_approval";
   if (call.forClient) return "awaiting_client";
-  if (timeline.status === "paused") return "approved";
-  return call.decision ? "running" : "proposed";
+  if (row?.executions) return shownStatus(row);
+  return call.decision?.approved ? "approved" : "proposed";
 }
 
 export class CallView {
@@ -38,12 +44,13 @@ export class CallView {
   #summary = h("summary");
   #body = h("div.details");
   #details = h("details", { ontoggle: () => this.#load() }, this.#summary, this.#body);
-  #remark = h("p.remark");
+  #aftermath = h("div.aftermath");
   #problem = problemLine();
   #card = null;
   #chart = null;
   #settlement = null;
-  /** The journal's row, fetched only when the events do not say enough, and the status for which it was asked. */
+  #undo = null;
+  /** The journal's row with its result, fetched only when that is needed, and the status for which it was asked. */
   #attempt = null;
   #askedAt = null;
   #status = null;
@@ -64,41 +71,44 @@ export class CallView {
     icon("chevron"),
   ]);
 
+  #drawAftermath = redrawer(this.#aftermath, (remark, row) => [
+    remark && h("p.remark", null, remark),
+    row && overtaken(row),
+  ]);
+
   update() {
     const call = this.#call;
-    const { timeline } = this.#turn;
-    const hadFocus = this.#card?.contains(document.activeElement);
-    this.#status = statusOf(call, timeline);
+    const { timeline, journal, signal } = this.#turn;
+    const row = journal.get(call.id);
+    const hadFocus = this.#card?.element.contains(document.activeElement);
+    this.#status = this.element.dataset.status = statusOf(call, row);
     this.#card = call.approval && timeline.caughtUp ? (this.#card ?? this.#newCard()) : null;
+    if (this.#card) {
+      const { id, requested_by } = this.#turn.turn;
+      fill(this.element, this.#card.show({ ...call.approval, turn_id: id, requested_by }));
+      return;
+    }
     if (timeline.caughtUp) this.#load();
-
-    const attempt = this.#attempt;
-    const status = attempt?.status === "skipped" ? "skipped" : this.#status;
-    this.#drawSummary(status, call.result ? call.description : (attempt ?? call).description, call.duration_ms);
-    this.#remark.textContent = this.#remarkText();
-    this.element.dataset.status = status;
-    const remark = this.#remark.textContent && this.#remark;
-    fill(this.element, this.#card ?? [this.#details, remark, this.#chart, this.#settlement, this.#problem]);
-    if (hadFocus && !this.#card) this.#summary.focus({ preventScroll: true });
+    this.#undo ??= row && undoControl(row, signal);
+    this.#drawSummary(this.#status, (call.result ? call : (row ?? call)).description, call.duration_ms);
+    this.#drawAftermath(this.#remark(row), row, this.#turn.decisions);
+    fill(this.element, this.#details, this.#aftermath, this.#chart, this.#settlement, this.#undo, this.#problem);
+    if (hadFocus) this.#summary.focus({ preventScroll: true });
   }
 
   #newCard() {
-    const { id, requested_by } = this.#turn.turn;
-    return approvalCard({ ...this.#call.approval, turn_id: id, requested_by }, { decided: () => this.#turn.decided() });
+    return new ApprovalCard({ decided: () => this.#turn.decided() });
   }
 
-  #remarkText() {
-    const { decision, result } = this.#call;
-    const parts = [];
-    if (decision) {
-      const edited = this.#attempt && wasEdited(this.#attempt) ? " with edited arguments" : "";
-      const reason = decision.feedback ? `: ${decision.feedback}` : "";
-      parts.push(`${decision.approved ? "Approved" : "Denied"} by ${decision.decided_by}${edited}${reason}`);
-    }
-    if (this.#status === "approved") parts.push("Runs once the other calls are decided");
-    if (["failed", "rejected"].includes(this.#status))
-      parts.push(result.error.replace(/\s+/g, " ").replace(/^(.{140}).+/su, "$1…"));
-    return parts.join(" · ");
+  #remark(row) {
+    const { result } = this.#call;
+    const isHeldUp = this.#status === "approved" && this.#turn.status === "paused";
+    const parts = [
+      row && verdict(row),
+      isHeldUp && "Runs once the other calls are decided",
+      FAULTS.includes(this.#status) && fault(result.error_code, result.error),
+    ];
+    return parts.filter(Boolean).join(" · ");
   }
 
   get #isRange() {
@@ -106,15 +116,7 @@ export class CallView {
   }
 
   #load() {
-    const { decision, result } = this.#call;
-    // A call that never started has no duration; only the journal says whether a dry run skipped it.
-    const neverStarted = this.#status === "succeeded" && this.#call.duration_ms === null;
-    const needed =
-      this.#details.open ||
-      decision?.approved ||
-      neverStarted ||
-      this.#isRange ||
-      result?.error_code === "outcome_unknown";
+    const needed = this.#details.open || this.#isRange || this.#status === "outcome_unknown";
     if (needed && this.#askedAt !== this.#status) this.#fetch();
   }
 
@@ -126,11 +128,9 @@ export class CallView {
 
   async #fetch() {
     const askedAt = (this.#askedAt = this.#status);
-    const query = { turn_id: this.#turn.turn.id, tool_call_id: this.#call.id };
     try {
-      const [attempt] = (await get("tool-call-attempts", { query, signal: this.#turn.signal })).items;
+      const attempt = await attemptOf(this.#call.id, this.#turn.signal);
       if (askedAt !== this.#askedAt || JSON.stringify(attempt) === JSON.stringify(this.#attempt)) return;
-      if (!attempt) throw new Error("The journal no longer has this call.");
       this.#attempt = attempt;
       fill(this.#body, attemptDetails(attempt));
       this.#chart = this.#isRange ? rangeChart(attempt.result) : null;

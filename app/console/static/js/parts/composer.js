@@ -36,7 +36,7 @@ export function composer({ conversationId, models, model, label, started, extra 
   const dryRun = drafted(h("input", { type: "checkbox" }), `${draft}.dry`);
   const dryRunLabel = checkbox("Dry run", dryRun);
   dryRunLabel.title = "Skip every call that would change something.";
-  const submit = h("button.primary", null, "Ask");
+  const submit = h("button.primary.acts", null, "Ask");
   const problem = problemLine();
 
   async function ask() {
@@ -58,7 +58,7 @@ export function composer({ conversationId, models, model, label, started, extra 
   }
 
   const options = h("div.options", null, picker, dryRunLabel);
-  const element = form(".composer", () => act(element, problem, ask), input, options, extra, submit, problem);
+  const element = form(".composer", () => act(element, problem, ask), problem, input, options, extra, submit);
   input.addEventListener("keydown", (event) => {
     // On a touch keyboard, Enter is the only way to start a new line.
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;

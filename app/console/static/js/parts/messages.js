@@ -1,6 +1,7 @@
 // What people and the model said: the question, text between calls, and how the turn ended.
 
 import { fill, h, lazyDetails } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { parseJson, showJson } from "../lib/json.js";
 import { markdown, showMarkdown } from "../lib/markdown.js";
@@ -93,6 +94,15 @@ export function failure({ code, message }) {
     h("code", null, code),
     ADVICE[code] && h("p", null, ADVICE[code]),
   );
+}
+
+/** What an answer's reader must know to weigh it. */
+export function caveats({ isCutOff, skipped }) {
+  const notice = (title, text) => h("p.notice.caveat", null, h("strong", null, title), text);
+  return [
+    skipped > 0 && notice("Dry run. ", `It skipped ${count(skipped, "write")}, so nothing was changed.`),
+    isCutOff && notice("This answer is cut off. ", "The model reached its output limit. Ask it to go on."),
+  ];
 }
 
 export function cancellation(reason) {

@@ -9,8 +9,6 @@ import { unlessAborted } from "../lib/waiting.js";
 import { argumentList } from "./arguments.js";
 import { act, button, problemLine } from "./controls.js";
 
-const MOST_SHOWN = 100;
-
 /** Those of one conversation, or of all. The element is empty while there are none. */
 export function rememberedApprovals(conversationId, signal) {
   const element = h("section.remembered", { tabindex: -1 });
@@ -44,7 +42,7 @@ export function rememberedApprovals(conversationId, signal) {
           ],
         ),
       ),
-      session.has("approve") && button("", "Revoke", () => revoke(item)),
+      session.has("approve") && button(".acts", "Revoke", () => revoke(item)),
     );
 
   const draw = redrawer(
@@ -60,7 +58,7 @@ export function rememberedApprovals(conversationId, signal) {
 
   async function load() {
     const query = { conversation_id: conversationId };
-    draw((await list("remembered-approvals", { query, signal, most: MOST_SHOWN })).items);
+    draw((await list("remembered-approvals", { query, signal })).items);
   }
 
   overview.watch(() => load().catch(unlessAborted), signal);

@@ -7,7 +7,7 @@ export const ATTEMPT_STATUSES = {
   proposed: ["Pending", "spinner", "busy"],
   awaiting_approval: ["Needs approval", "pause", "waiting"],
   awaiting_client: ["Waits for its client", "pause", "waiting"],
-  approved: ["Approved", "pause", "busy"],
+  approved: ["Yet to start", "pause", "busy"],
   running: ["Running", "spinner", "busy"],
   succeeded: ["Succeeded", "check", "good"],
   failed: ["Failed", "cross", "bad"],
@@ -22,7 +22,10 @@ export const ATTEMPT_STATUSES = {
 const STATUSES = {
   ...ATTEMPT_STATUSES,
   queued: ["Queued", "spinner", "busy"],
-  paused: ["Waiting", "pause", "waiting"],
+  waiting: ["Waiting", "clock", "busy"],
+  paused: ["Paused", "pause", "waiting"],
+  stale_plan: ["Plan out of date", "cross", "bad"],
+  plan_failed: ["Could not plan", "cross", "bad"],
   completed: ["Answered", "check", "good"],
 };
 

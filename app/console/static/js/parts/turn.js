@@ -7,9 +7,10 @@ import { icon } from "../lib/icons.js";
 import { overview } from "../lib/overview.js";
 import { follow } from "../lib/stream.js";
 import { ENDED, Timeline } from "../lib/timeline.js";
+import { TurnJournal } from "../lib/turn-journal.js";
 import { CallView } from "./call.js";
 import { button, copyButton, problemLine } from "./controls.js";
-import { TextView, answer, cancellation, failure, question } from "./messages.js";
+import { TextView, answer, cancellation, caveats, failure, question } from "./messages.js";
 
 const FRAME_MS = 40;
 const NEWS = {
@@ -21,6 +22,9 @@ const NEWS = {
 
 export class TurnView extends EventTarget {
   timeline = new Timeline();
+  journal = new TurnJournal();
+  /** How many decisions this page has sent. */
+  decisions = 0;
   #views = new WeakMap();
   #steps = h("div.steps");
   #outcome = h("div.outcome");
@@ -61,7 +65,15 @@ export class TurnView extends EventTarget {
     this.#opened = true;
     fill(this.#steps);
     try {
-      await follow(this.turn.id, this.timeline, () => this.#drawSoon(), { signal: this.signal, wake: this });
+      const { turn, timeline, journal, signal } = this;
+      const heard = (name) => {
+        if (name !== "ai_message_delta") journal.refresh();
+        this.#drawSoon();
+      };
+      await Promise.all([
+        follow(turn.id, timeline, heard, { signal, wake: this }),
+        journal.follow(turn, timeline, () => this.#drawSoon(), signal),
+      ]);
     } catch (error) {
       if (error.name !== "AbortError") this.#problem.textContent = error.message;
     }
@@ -73,6 +85,8 @@ export class TurnView extends EventTarget {
   }
 
   decided() {
+    this.decisions++;
+    this.#drawSoon();
     this.wake();
     this.dispatchEvent(new Event("decided"));
   }
@@ -101,10 +115,15 @@ export class TurnView extends EventTarget {
     const ending = timeline.ending ?? {};
     const analysis = ending.analysis ?? turn.analysis;
     const error = ending.code ? { code: ending.code, message: ending.msg } : turn.error;
-    const activity = timeline.openCalls.length ? "Waiting for results" : draft?.content ? "Writing" : "Thinking";
+    const doubts = {
+      isCutOff: (ending.metadata ?? turn).finish_reason === "length",
+      skipped: [...this.journal.values()].filter((row) => row.status === "skipped").length,
+    };
     this.#drawOutcome(
       status,
-      this.ended ? [analysis, ending.sections ?? turn.sections, error, ending.reason] : [activity],
+      this.ended
+        ? { analysis, sections: ending.sections ?? turn.sections, error, reason: ending.reason, doubts }
+        : this.#activity(),
     );
     const usage = (timeline.caughtUp && timeline.usage) || turn.usage;
     this.#drawFooter(usage, ending.metadata?.runbooks ?? turn.runbooks, analysis);
@@ -114,6 +133,23 @@ export class TurnView extends EventTarget {
       overview.refresh();
       this.dispatchEvent(new Event("status"));
     }
+  }
+
+  /** What an unfinished turn is doing, and until when if that is known. */
+  #activity() {
+    const { timeline, journal, turn } = this;
+    const { wait } = journal;
+    if (wait && timeline.openCalls.length) {
+      const until = new Date(Date.parse(wait.started_at) + 1000 * wait.arguments.seconds).toISOString();
+      return { doing: "Waiting, as the model asked. It goes on", until };
+    }
+    if (timeline.openCalls.length) return { doing: "Waiting for results" };
+    if (timeline.draft?.content) return { doing: "Writing" };
+    if (!journal.isQueued || timeline.cursor > 1) return { doing: "Thinking" };
+    const until = turn.metadata.held_until;
+    return Date.parse(until) > Date.now()
+      ? { doing: "Held back, as many alerts came at once. It starts", until }
+      : { doing: "Queued" };
   }
 
   #drawItem(item) {
@@ -130,11 +166,19 @@ export class TurnView extends EventTarget {
     return view.element;
   }
 
-  #drawOutcome = redrawer(this.#outcome, (status, [text, sections, error, reason]) => {
-    if (status === "completed") return answer(text, sections);
+  #drawOutcome = redrawer(this.#outcome, (status, { analysis, sections, error, reason, doubts, doing, until }) => {
+    if (status === "completed") return [caveats(doubts), answer(analysis, sections)];
     if (status === "failed") return failure(error);
     if (status === "cancelled") return cancellation(reason);
-    return status !== "paused" && h("p.status.busy", null, icon("spinner"), status === "queued" ? "Queued" : text);
+    return (
+      status !== "paused" &&
+      h(
+        "p.activity.status.busy",
+        null,
+        icon(until ? "clock" : "spinner"),
+        h("span", null, doing, until && [" ", liveTime(until, "deadline")]),
+      )
+    );
   });
 
   #drawFooter = redrawer(this.#footer, (usage, runbooks, analysis) => {

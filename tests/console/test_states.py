@@ -1,0 +1,111 @@
+"""What the console says a turn or a call is doing, and who decided it, is what the server has."""
+
+from playwright.sync_api import expect
+
+from tests.support.api import verdicts
+from tests.support.browser import press
+from tests.support.provider import Call, Reply
+
+
+def test_only_the_write_that_has_started_reads_running_and_stop_warns(page, show, api, provider, target):
+    first, second = target.probe(hold=True), target.probe()
+    turn_id = show(provider.script([first.call("write"), second.call("write")]), preapproved_tools=["write"])
+    expect(page.locator(".call summary .status")).to_have_text(["Running", "Pending"])
+    expect(page.locator(".remark")).to_contain_text("Nobody was asked: ")
+    with page.expect_event("dialog") as warning:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        press(page, "Stop")
+    assert "may be running" in warning.value.message
+    first.release()
+    api.wait_for(turn_id, "completed")
+
+
+def test_an_approved_write_that_waits_its_turn_does_not_read_running(page, show, api, provider, target):
+    first, second = target.probe(hold=True), target.probe()
+    turn_id = show(provider.script([first.call("write"), second.call("write")]))
+    press(page.locator(".approval").first, "Approve")
+    expect(page.get_by_text("Runs once the other calls are decided")).to_be_visible()
+    api.post_decision(api.turn(turn_id), background=True)
+    expect(page.locator(".call summary .status")).to_have_text(["Running", "Yet to start"])
+    first.release()
+    api.wait_for(turn_id, "completed")
+
+
+def test_a_turn_in_a_wait_says_so(page, show, api, provider):
+    turn_id = show(provider.script(Call("wait", {"seconds": 1800})))
+    expect(page.locator(".outcome")).to_contain_text("Waiting, as the model asked. It goes on in")
+    expect(page.locator(".call summary .status")).to_have_text("Waiting")
+    expect(page.locator(".sidebar [aria-current] .status")).to_have_text("Waiting")
+    api.post(f"/v1/turns/{turn_id}/cancel")
+
+
+def test_a_held_alert_says_so(page, launch):
+    service = launch(alerts={"storm": {"max_turns": 1, "per_seconds": 3600}})
+    alerts = [
+        {
+            "status": "firing",
+            "labels": {"alertname": name},
+            "annotations": {},
+            "fingerprint": name,
+            "startsAt": "2026-01-01T03:00:00Z",
+        }
+        for name in ("First", "Second")
+    ]
+    service.api.post("/v1/hooks/alertmanager", json={"alerts": alerts})
+    turns = [service.api.turn(item["latest_turn"]["id"]) for item in service.api.fetch("/v1/conversations")["items"]]
+    (held,) = [turn for turn in turns if "held_until" in turn["metadata"]]
+    page.goto(f"{service.url}/#/turns/{held['id']}")
+    expect(page.locator(".outcome")).to_contain_text("Held back, as many alerts came at once. It starts in")
+
+
+def test_a_cut_off_answer_is_marked(page, show, provider):
+    show(provider.script(respond=lambda _: Reply("The cause is", finish_reason="length")))
+    expect(page.locator(".outcome")).to_contain_text("This answer is cut off")
+
+
+def test_whoever_loses_a_race_to_decide_is_told_lastingly(page, show, api, provider, target):
+    turn_id = show(provider.script(target.probe().call("write"), "Done"))
+    press(page, "Deny")
+    page.get_by_label("Reason").fill("not during the sale")
+
+    def overtake(route):
+        api.decide(api.turn(turn_id))
+        route.continue_()
+
+    page.route("**/decisions*", overtake)
+    press(page, "Deny this call")
+    for _ in range(2):
+        told = "approved it first. Your denial was not recorded. You had written: not during the sale"
+        expect(page.locator(".overtaken")).to_contain_text(told)
+        page.reload()
+
+
+def test_whoever_loses_a_race_to_settle_is_told_lastingly(page, service, api, provider, target):
+    pause = api.pause(provider.script(target.probe(status=504).call("write")).ask)
+    api.decide(pause)
+    page.goto(f"{service.url}/#/turns/{pause['turn_id']}")
+    page.get_by_label("What you checked").fill("The pod is old")
+
+    def overtake(route):
+        api.post(
+            f"/v1/tool-call-attempts/{api.attempts(pause['turn_id'])[0]['id']}/settlement", json={"happened": True}
+        )
+        route.continue_()
+
+    page.route("**/settlement*", overtake)
+    press(page, "It did not")
+    for _ in range(2):
+        expect(page.locator(".settled")).to_contain_text("write took effect")
+        expect(page.locator(".overtaken")).to_contain_text("was not recorded. You had written: The pod is old")
+        page.reload()
+
+
+def test_the_journal_credits_a_remembered_run_to_nobody(page, service, api, provider, target):
+    probe = target.probe()
+    pause = api.pause(provider.script(probe.call("write"), probe.call("write")).ask)
+    api.decide(pause, tool_decisions=verdicts(pause, remember=True))
+    page.goto(f"{service.url}/#/journal?turn_id={pause['turn_id']}")
+    latest = page.locator(".journal > li").first
+    expect(latest.locator(".who")).to_contain_text("→ remembered")
+    latest.locator("summary").click()
+    expect(latest).to_contain_text("Nobody was asked")
