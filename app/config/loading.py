@@ -12,7 +12,7 @@ from app.config.models import ModelConfig, models_from_environment
 from app.config.root import Config
 from app.config.secrets import secrets_of
 from app.config.template_checks import template_faults, template_uses
-from app.config.toolsets import ToolsetConfig, is_template
+from app.config.toolsets import ToolsetConfig, declares_tools, is_template
 from app.config.yamlfile import read_mapping
 from app.domain.errors import StartupError
 from app.domain.json_types import Json
@@ -113,7 +113,7 @@ def _entry(data: Json, place: Place) -> Json:
 
 
 def _is_own_toolset(data: Json, place: Place) -> bool:
-    return place[0] == "toolsets" and "tools" in _entry(data, place)
+    return place[0] == "toolsets" and declares_tools(_entry(data, place))
 
 
 def _is_switched_off(data: Json, place: Place) -> bool:

@@ -17,13 +17,22 @@ def template_faults(root: Place, toolset: ToolsetConfig) -> Iterator[Fault]:
         unset = sorted(template.required_env_names - os.environ.keys())
         yield from (unset_variable((*root, *place), name) for name in unset)
         # Instructions are prose, in which HolmesGPT lets a missing key be empty.
-        for key in sorted(template.required_config_keys - toolset.config.keys()) if place[0] == "tools" else ():
+        for key in (
+            sorted(template.required_config_keys - toolset.config.keys()) if place[0] != "llm_instructions" else ()
+        ):
             yield Fault((*root, *place), f"the toolset's `config` has no key {key}")
-        if place[2:] in (("http", "url"), ("plan", "http", "url")) and not unset:
+        if _is_url(place) and not unset:
             try:
                 check_url_template(template, _leading_variable(template))
             except ValueError as error:
                 yield Fault((*root, *place), str(error))
+
+
+def _is_url(place: Place) -> bool:
+    match place:
+        case ("tools", _, "http", "url") | ("tools", _, "plan", "http", "url") | ("openapi", "url" | "base_url"):
+            return True
+    return False
 
 
 def _leading_variable(url: Template) -> dict[str, str]:

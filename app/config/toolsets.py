@@ -14,6 +14,7 @@ from app.config.base import Section
 from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
 from app.config.env import Place
 from app.config.http import TemplateText, Text
+from app.config.openapi import OpenApiConfig
 from app.config.parameters import Parameter, object_schema, sendable, with_required_strings
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
@@ -133,7 +134,8 @@ class ToolSource(Section):
 
 
 class ToolsetConfig(ToolSource):
-    tools: tuple[ToolConfig, ...]
+    tools: tuple[ToolConfig, ...] = ()
+    openapi: OpenApiConfig | None = None
     llm_instructions: TemplateText = ""
     prerequisites: tuple[Prerequisite, ...] = ()
     config: Json = Field({})
@@ -162,6 +164,8 @@ class ToolsetConfig(ToolSource):
 
     def templates(self) -> Iterator[tuple[Place, Template]]:
         yield ("llm_instructions",), compile_template(self.llm_instructions)
+        for place, template in self.openapi.templates() if self.openapi else ():
+            yield ("openapi", *place), template
         for index, tool in enumerate(self.tools):
             for root, part in (((), tool), (("plan",), tool.plan), (("undo",), tool.undo)):
                 for place, template in part.templates() if part else ():
@@ -175,11 +179,18 @@ def is_template(place: Place) -> bool:
             return is_template(("tools", index, *rest))
         case ("tools", _, "undo", "arguments", *_):
             return True
+        # An inline description is no template, but nothing is filled into it either.
+        case ("openapi", "url" | "base_url" | "headers" | "query" | "inline", *_):
+            return True
         case ("llm_instructions",) | ("tools", _, "command" | "script" | "user_description"):
             return True
         case ("tools", _, "http", "url" | "headers" | "query" | "body", *_):
             return True
     return False
+
+
+def declares_tools(entry: Json) -> bool:
+    return "tools" in entry or entry.get("openapi") is not None
 
 
 def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetConfig | BuiltinConfig]:
@@ -190,11 +201,11 @@ def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetC
     for name, entry in value.items():
         kind: type[Section] = ToolsetConfig
         keys = entry if isinstance(entry, dict) else {}
-        if "tools" not in keys and ("type" in keys or name in BUILTIN_CONFIGS):
+        if not declares_tools(keys) and ("type" in keys or name in BUILTIN_CONFIGS):
             builtin = _builtin_type(name, keys)
             kind = BUILTIN_CONFIGS[builtin]
             entry = without_harmless_keys({**keys, "type": builtin}) if entry is None or entry is keys else entry
-        elif isinstance(entry, dict) and "tools" not in entry:
+        elif isinstance(entry, dict) and not declares_tools(entry):
             if entry.get("enabled") is not False:
                 raise ValueError(f"{name} has no `tools` or `type`, and is not built in ({', '.join(BUILTIN_CONFIGS)})")
             entry = {**entry, "tools": []}

@@ -17,6 +17,7 @@ from app.tools.tool import Tool, Toolset
 from app.toolsets.builtin import open_builtin
 from app.toolsets.builtin.instance import Instance
 from app.toolsets.declared.building import build_toolset
+from app.toolsets.declared.openapi import DescriptionUnavailable, with_described_tools
 from app.toolsets.declared.prerequisites import unmet_prerequisite
 from app.toolsets.declared.toolset import DeclaredToolset, UnavailableToolset
 from app.toolsets.hooks import HookedToolset, load_hook
@@ -46,10 +47,18 @@ async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIt
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))
             else:
-                toolsets.append(await asyncio.to_thread(build_toolset, name, entry, supplies))
+                toolsets.append(await _open_declared(name, entry, supplies))
         _refuse_shared_names(toolsets)
         toolsets += await _open_mcp_servers(config, toolsets, redactor, kept or KeptOpen(), stack)
         yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
+
+
+async def _open_declared(name: str, config: ToolsetConfig, supplies: Supplies) -> Toolset:
+    try:
+        config = await with_described_tools(name, config, supplies)
+    except DescriptionUnavailable as error:
+        return UnavailableToolset(name, str(error))
+    return await asyncio.to_thread(build_toolset, name, config, supplies)
 
 
 def _superseded(config: ToolsetConfig, opened: Iterable[Toolset]) -> str | None:

@@ -12,10 +12,13 @@ _ALSO_IN = ["/usr/sbin", *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True
 _FROM_CONDA_FORGE = {
     "docker-compose": "docker-compose",
     "etcd": "etcd",
+    "gitea": "gitea",
+    "jaeger-all-in-one": "jaeger-all-in-one",
     "kube-apiserver": "kubernetes-server=1.34",
     "kube-controller-manager": "kubernetes-server=1.34",
     "kube-scheduler": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client=1.34",
+    "opensearch": "opensearch",
 }
 # Any other program is in the Debian package of its own name.
 _FROM_DEBIAN = {"initdb": "postgresql", "promtool": "prometheus", "ps": "procps"}

@@ -1,6 +1,7 @@
 """An `http` tool."""
 
 import re
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -69,12 +70,15 @@ class HttpAction:
         url, _, _ = self._parts(arguments)
         return self._redactor.hide(f"{url.origin()}{url.raw_path}")
 
-    async def run(self, arguments: Json, call: Call) -> Outcome:
+    def request(self, arguments: Json) -> Request:
         url, headers, body = self._parts(arguments)
         headers |= self._constant_headers | (self._body_headers if body else {})
+        return Request(self._http.method, url, headers, body, self._tls, self._proxy)
+
+    async def run(self, arguments: Json, call: Call) -> Outcome:
+        request = self.request(arguments)
         if self._sends_attempt_id:
-            headers["Idempotency-Key"] = str(call.attempt_id)
-        request = Request(self._http.method, url, headers, body, self._tls, self._proxy)
+            request = replace(request, headers={**request.headers, "Idempotency-Key": str(call.attempt_id)})
 
         async def read(response: aiohttp.ClientResponse) -> Outcome:
             reply = await outcome_of(response, call.effect, self._reader.half_bytes)
