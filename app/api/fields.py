@@ -6,7 +6,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from app.domain.encoding import storable, storable_json
 from app.domain.json_types import Json
-from app.tools.arguments import shape_fault
+from app.tools.arguments import holds_unstorable_text, shape_fault
+from app.tools.policy import has_wildcard
+
+# Each such name is compiled, which is slow.
+_MOST_WILDCARD_CHARS = 4_000
 
 
 class Body(BaseModel):
@@ -23,6 +27,16 @@ def _well_shaped(value: object) -> object:
     return value
 
 
+def _cleaned_json(value: object) -> object:
+    return storable_json(value) if holds_unstorable_text(value) else value
+
+
+def _few_wildcards(globs: list[str]) -> list[str]:
+    if sum(len(glob) for glob in globs if has_wildcard(glob)) > _MOST_WILDCARD_CHARS:
+        raise ValueError(f"the names with wildcards are longer than {_MOST_WILDCARD_CHARS:,} characters in all")
+    return globs
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank")
@@ -32,8 +46,8 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, BeforeValidator(_cleaned_text)]
 Question = Annotated[str, Field(min_length=1), BeforeValidator(_cleaned_text), AfterValidator(_not_blank)]
 Name = Annotated[str, Field(min_length=1, max_length=256), BeforeValidator(_cleaned_text)]
-Globs = Annotated[list[Name], Field(max_length=256)]
+Globs = Annotated[list[Name], Field(max_length=256), AfterValidator(_few_wildcards)]
 # Not cleaned: what runs must be exactly what was sent, so admission refuses unstorable text instead.
 Arguments = Annotated[Json, AfterValidator(_well_shaped)]
-Document = Annotated[Arguments, AfterValidator(storable_json)]
-AnyJson = Annotated[Any, AfterValidator(_well_shaped), AfterValidator(storable_json)]
+Document = Annotated[Arguments, AfterValidator(_cleaned_json)]
+AnyJson = Annotated[Any, AfterValidator(_well_shaped), AfterValidator(_cleaned_json)]

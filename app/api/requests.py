@@ -6,7 +6,6 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Name, Question, Text
-from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, TurnOptions
 from app.llm.structured import check_format
@@ -15,25 +14,19 @@ from app.turns.deciding import Answers, ClientResult, Decision
 _MOST_ANSWERS = 1_000
 
 
-def _usable_schema(schema: Json) -> Json:
-    compile_schema(schema)
-    return schema
-
-
 def _usable_format(response_format: Json) -> Json:
     check_format(response_format)
     return response_format
 
 
 ToolName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
-Schema = Annotated[Document, AfterValidator(_usable_schema)]
 ResponseFormat = Annotated[Document, AfterValidator(_usable_format)]
 
 
 class ClientFunction(BaseModel):
     name: ToolName
     description: Text | None = None
-    parameters: Schema | None = None
+    parameters: Document | None = None
 
 
 class ClientTool(Body):

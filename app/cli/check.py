@@ -28,7 +28,7 @@ from app.store.migrate import HEAD, current_revision
 from app.tools.admission import Admission, Checked, Refusal
 from app.tools.catalogue import Catalogue
 from app.tools.planning import Planned, plan_write
-from app.tools.policy import ToolLists
+from app.tools.policy import ToolLists, quorums_of
 from app.tools.tool import Call, PlanFailed, Probed
 from app.toolsets.registry import config_notices, open_toolsets
 
@@ -169,7 +169,7 @@ async def _explain(config: Config, args: argparse.Namespace, report: _Report) ->
     refused = verdict.action == "ask" and args.approval_mode == "unattended"
     outcome = "is refused, since nobody can approve it" if refused else _VERDICTS[verdict.action]
     report.say(f"verdict: {outcome}\nwhy:     {verdict.reason or 'It only reads.'}")
-    for quorum in admission.quorums(answer.entry.tool, answer.preview.effect, answer.arguments):
+    for quorum in quorums_of(answer.matches):
         report.say(f"needs:   {quorum.count} of {' or '.join(quorum.groups) or 'the approvers'}")
 
 

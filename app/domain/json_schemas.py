@@ -1,14 +1,24 @@
 """JSON Schema validation that fetches nothing and never quotes the value that it refuses."""
 
+import re
 from itertools import islice
 from typing import NoReturn
 
 import jsonschema_rs
+import orjson
 
 from app.domain.json_types import Json
 
 Validator = jsonschema_rs.Validator
 
+CHECK_SECONDS = 1
+# The characters of a schema times those of a value that can be checked in a few milliseconds.
+_QUICK_PRODUCT = 100_000_000
+_QUICK_SCHEMA_CHARS = 50_000
+# With these, the cost can double at each level of the schema or of the value.
+_MULTIPLYING = re.compile(rb'"(?:\$ref|\$dynamicRef|\$recursiveRef|unevaluatedProperties|unevaluatedItems)":')
+# A short pattern can be slow to compile or to match.
+_PATTERNS = re.compile(rb'"(?:pattern|patternProperties|format)":')
 _MOST_FAULTS = 5
 _FAULT_CHARS = 300
 
@@ -32,3 +42,24 @@ def faults(validator: Validator, value: object) -> list[str]:
         place = ".".join(map(str, error.instance_path))
         found.append((f"{place}: {error.message}" if place else error.message)[:_FAULT_CHARS])
     return found
+
+
+def faults_under(schema: Json, value: object) -> list[str]:
+    return faults(compile_schema(schema), value)
+
+
+def quickly_checked_chars(schema: Json, *, is_operators: bool = False) -> int:
+    """The longest value whose check cannot hold up the event loop. With 0, not even compiling is safe there."""
+    text = orjson.dumps(schema)
+    is_risky = _MULTIPLYING.search(text) or (not is_operators and _PATTERNS.search(text))
+    return 0 if is_risky or len(text) > _QUICK_SCHEMA_CHARS else _QUICK_PRODUCT // len(text)
+
+
+def first_unusable(schemas: dict[str, Json]) -> str | None:
+    """The place and the fault of the first schema that cannot check an empty object."""
+    for place, schema in schemas.items():
+        try:
+            faults_under(schema, {})
+        except ValueError as error:
+            return f"{place}: {error}"
+    return None

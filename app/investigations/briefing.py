@@ -10,6 +10,7 @@ from app.investigations.prompt import system_prompt
 from app.investigations.runbook_files import load_runbooks
 from app.investigations.sections import read_sections
 from app.tools.tool import Toolset
+from app.turns.engine.snapshot import SectionReader
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,10 @@ class Briefing:
 
     toolsets: list[Toolset]
     standing_instructions: str
+    read_sections: SectionReader = read_sections
 
     def system_prompt(self, toolsets: Sequence[Toolset], instructions: str | None) -> str:
         return system_prompt(toolsets, self.standing_instructions, instructions)
-
-    def read_sections(self, answer: str, titles: Sequence[str]) -> dict[str, str | None]:
-        return read_sections(answer, titles)
 
 
 async def load_briefing(config: Config) -> Briefing:

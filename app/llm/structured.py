@@ -14,7 +14,7 @@ _MOST_FORMAT_BYTES = 200_000
 
 
 def check_format(response_format: Json) -> None:
-    """Raises ValueError if no answer could be asked for or checked with it."""
+    """Raises ValueError if no answer could be asked for with it. Its schema is tried when the turn starts."""
     kind = response_format.get("type")
     if kind not in ("text", "json_object", "json_schema"):
         raise ValueError("type must be text, json_object or json_schema")
@@ -30,7 +30,12 @@ def check_format(response_format: Json) -> None:
             raise ValueError("json_schema.schema must be a JSON Schema object")
         if not _NAME.fullmatch(str(described.get("name", "answer"))):
             raise ValueError("json_schema.name must be 1 to 64 letters, digits, underscores or dashes")
-        compile_schema(described["schema"])
+
+
+def schema_of(response_format: Json) -> Json:
+    if response_format["type"] == "json_schema":
+        return dict(response_format["json_schema"]["schema"])
+    return {"type": "object"} if response_format["type"] == "json_object" else {}
 
 
 def format_in_words(response_format: Json) -> str:
@@ -44,8 +49,7 @@ def parse_answer(text: str, response_format: Json) -> str:
     """The answer as bare JSON text. A ValueError tells the model what to mend."""
     if response_format["type"] == "text":
         return text
-    is_object = response_format["type"] == "json_object"
-    validator = compile_schema({"type": "object"} if is_object else response_format["json_schema"]["schema"])
+    validator = compile_schema(schema_of(response_format))
     misfits: list[str] = []
     for candidate in _candidates(text.strip()):
         try:

@@ -38,7 +38,8 @@ def make_visible(text: str) -> str:
     """Writes as escapes the characters that show as nothing, pass for a space, or reorder the text around them."""
     if text.isascii() and text.isprintable():
         return text
-    return _INVISIBLE.sub(lambda found: _escape(ord(found[0])), text)
+    invisible = _INVISIBLE.findall("".join(set(text)))
+    return text.translate({ord(char): _escape(ord(char)) for char in invisible}) if invisible else text
 
 
 def shorten(text: str, chars: int) -> str:

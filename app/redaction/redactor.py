@@ -1,15 +1,18 @@
 """The one door through which a result passes before the model, the journal or a stream sees it."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from app.domain.json_values import texts_in
 from app.redaction.capping import JOURNAL_CHARS
 from app.redaction.credential_shapes import Span, credentials_in
 from app.redaction.hygiene import CUT, clean, drop_controls, shorten
 from app.redaction.secret_forms import SHORTEST_HALF, Form, forms_of
 
 REDACTED = "[REDACTED]"
+_SHORT_CHARS = 10_000
 
 # `base64` and MIME break their lines at 64 or 76 characters, wherever that falls.
 _ENDS_A_WRAPPED_LINE = re.compile(r"\n(?<=[A-Za-z0-9+/]{60}\n)")
@@ -32,19 +35,19 @@ class Redactor:
             spans += [*self._secrets_in(text), *self._halves_in(text), *self._wrapped_in(text)]
         return shorten(_blank(text, spans), JOURNAL_CHARS)
 
+    async def long_result(self, text: str) -> str:
+        """`result`, in a thread if the text is long enough to hold up the event loop."""
+        return await asyncio.to_thread(self.result, text) if len(text) > _SHORT_CHARS else self.result(text)
+
     def hide(self, text: str) -> str:
         """Replaces configured secrets and changes nothing else."""
         return _blank(text, self._secrets_in(text))
 
     def hide_in(self, value: Any) -> Any:
         """`hide` for every key and string of a JSON value."""
-        if isinstance(value, str):
-            return self.hide(value)
-        if isinstance(value, dict):
-            return {self.hide_in(key): self.hide_in(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.hide_in(item) for item in value]
-        return value
+        texts = "\x00".join(texts_in(value)) if self._forms else ""
+        present = [form for form in self._forms if form.needle in texts]
+        return _hidden_in(value, present) if present else value
 
     def _cleaned(self, text: str) -> str:
         cleaned = clean(text)
@@ -57,7 +60,7 @@ class Redactor:
         return bare if len(self._secrets_in(bare)) > len(self._secrets_in(cleaned)) else cleaned
 
     def _secrets_in(self, text: str) -> list[Span]:
-        return [span for form in self._forms if form.needle in text for span in form.spans(text)]
+        return _spans(text, self._forms)
 
     def _halves_in(self, text: str) -> Iterator[Span]:
         """What a cut left of a secret, on either side of its mark."""
@@ -73,6 +76,20 @@ class Redactor:
             for block in _WRAPPED_BLOCK.finditer(text):
                 if self._secrets_in("".join(block[0].split())):
                     yield block.start(), block.start() + len(block[0].rstrip())
+
+
+def _spans(text: str, forms: list[Form]) -> list[Span]:
+    return [span for form in forms if form.needle in text for span in form.spans(text)]
+
+
+def _hidden_in(value: Any, forms: list[Form]) -> Any:
+    if isinstance(value, str):
+        return _blank(value, _spans(value, forms))
+    if isinstance(value, dict):
+        return {_hidden_in(key, forms): _hidden_in(item, forms) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_hidden_in(item, forms) for item in value]
+    return value
 
 
 def _blank(text: str, spans: list[Span]) -> str:

@@ -44,16 +44,24 @@ _TURN_AND_BATCH = """
     'batch', ARRAY(
         SELECT a FROM tool_call_attempts a WHERE a.turn_id = t.id AND a.step = t.open_step {only} ORDER BY a.seq)"""
 _WITHOUT_HISTORY = f"SELECT t.id, json_build_object({_TURN_AND_BATCH})::text FROM turns t WHERE t.id = ANY($1::uuid[])"
+# Only a step compacts the history, so the questions of turns that never took one can pile up past any model's window.
+_MOST_TOKENS_LOADED = 3_000_000
+_LEFT_OUT = '{"role": "user", "content": "[An earlier question is left out for lack of room.]"}'
 # Messages that are hidden from the requester are left out, and so is a compaction that another turn made of them.
 _WITH_HISTORY = f"""
     SELECT t.id, json_build_object({_TURN_AND_BATCH},
         'has_remembered', EXISTS (SELECT FROM remembered_approvals r WHERE r.conversation_id = t.conversation_id),
         'compacted', c.messages,
         'recent', ARRAY(
-            SELECT m FROM messages m
-            WHERE m.conversation_id = t.conversation_id AND m.position >= coalesce(c.message_count, 0)
-            AND NOT m.position <@ ANY(hidden.ranges)
-            ORDER BY m.position)
+            SELECT json_build_object('body', CASE WHEN is_left_out THEN '{{{_LEFT_OUT}}}' ELSE body END,
+                'tokens', CASE WHEN is_left_out THEN 40 ELSE tokens END, 'replay', replay)
+            FROM (
+                SELECT *, CASE WHEN sum(tokens) OVER (ORDER BY position DESC) - tokens > {_MOST_TOKENS_LOADED}
+                    THEN body ->> 'role' = 'user' END AS is_left_out
+                FROM messages m
+                WHERE m.conversation_id = t.conversation_id AND m.position >= coalesce(c.message_count, 0)
+                AND NOT m.position <@ ANY(hidden.ranges)
+            ) m ORDER BY position)
     )::text
     FROM turns t, LATERAL (
         SELECT coalesce(array_agg(int4range(first, past)), '{{{{}}}}') AS ranges, min(first) AS first, max(past) AS past

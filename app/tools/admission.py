@@ -10,14 +10,15 @@ from typing import Literal
 
 import orjson
 
-from app.config.policy import Action, Rule
+from app.config.policy import Rule
 from app.domain.approvers import Quorum
-from app.domain.json_schemas import faults
+from app.domain.json_schemas import CHECK_SECONDS, faults, faults_under
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, AttemptErrorCode, Effect
+from app.helper_processes import TooCostly, run_apart
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
-from app.tools.policy import ToolLists, first_rule, named_by, quorums_for
+from app.tools.policy import Match, ToolLists, covers, first, matching_rules, named_by, quorums_of
 from app.tools.tool import InvalidArguments, Preview, Tool, Toolset
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Checked:
     entry: Entry
     arguments: Json
     preview: Preview
+    matches: Sequence[Match] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Admission:
     preapproved: Sequence[str] = ()
     mode: ApprovalMode = "default"
     dry_run: bool = False
+    tenant: str = ""
 
     @cached_property
     def offered(self) -> list[Entry]:
@@ -94,7 +97,7 @@ class Admission:
             return self._no_such_instance(name)
         if arguments is None:
             return _invalid(entry.tool, "they must be one valid JSON object of modest size, with no key twice")
-        if fault := _argument_fault(entry, arguments):
+        if fault := await _argument_fault(self.tenant, entry, arguments):
             return _invalid(entry.tool, fault)
         # Before the preview, which may run the tool's own code.
         if source := self._refuser(entry):
@@ -103,20 +106,18 @@ class Admission:
             preview = await _preview(entry, arguments)
         except InvalidArguments as error:
             return _invalid(entry.tool, str(error))
-        return self._denial(entry.tool, preview, arguments) or Checked(entry, arguments, preview)
+        matches = await matching_rules(self.rules, entry.tool, preview.effect, arguments)
+        return _denial(matches, preview) or Checked(entry, arguments, preview, matches)
 
     def verdict(self, call: Checked, *, remembered_by: str | None = None) -> Verdict:
         tool, preview = call.entry.tool, call.preview
         if self.dry_run and preview.effect == "write":
             return Verdict("skip")
-        try:
-            asking = self._rule("ask", tool, preview, call.arguments)
-            allowing = self._rule("allow", tool, preview, call.arguments)
-        except Exception:
-            log.warning("A rule could not be evaluated for %s", tool.name, exc_info=True)
+        asking, allowing = first(call.matches, "ask"), first(call.matches, "allow")
+        if not all(match.is_sure for match in (asking, allowing) if match):
             return Verdict("ask", "A policy rule could not be evaluated.")
         if asking or preview.ask_reason:
-            return Verdict("ask", f"The rule {asking} asks for approval." if asking else preview.ask_reason)
+            return Verdict("ask", f"The rule {asking.name} asks for approval." if asking else preview.ask_reason)
         if remembered_by:
             return Verdict("run", f"{remembered_by} approved this very call for the rest of the conversation.")
         if named_by(tool, self.preapproved):
@@ -126,11 +127,11 @@ class Admission:
         if preview.effect == "read":
             return Verdict("run")
         if allowing:
-            return Verdict("run", f"The rule {allowing} allows it.")
+            return Verdict("run", f"The rule {allowing.name} allows it.")
         return Verdict("ask", preview.effect_reason or f"{tool.name} may change something.")
 
-    def quorums(self, tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
-        return quorums_for(self.rules, tool, effect, tool.defaults | arguments)
+    async def quorums(self, tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
+        return quorums_of(await matching_rules(self.rules, tool, effect, arguments))
 
     @cached_property
     def _usable(self) -> Entries:
@@ -143,28 +144,14 @@ class Admission:
         has_write = any(entry.tool.effect == "write" for entries in by_name.values() for entry in entries)
         return {name: entries for name, entries in by_name.items() if has_write or not entries[0].tool.serves_writes}
 
-    def _rule(self, action: Action, tool: Tool, preview: Preview, arguments: Json) -> str | None:
-        # Leaving an argument to its default must not be a way past a rule about it.
-        return first_rule(self.rules, action, tool, preview.effect, tool.defaults | arguments)
-
     def _refuser(self, entry: Entry) -> str | None:
         return self.lists.refuser(entry.tool, of_client=entry.toolset is None)
 
     def _banned(self, tool: Tool) -> bool:
         """Whether every call would be denied, whatever its arguments and effect."""
         effects: tuple[Effect, ...] = ("read", "write")
-        return all(first_rule(self.rules, "deny", tool, effect, {}) for effect in effects)
-
-    def _denial(self, tool: Tool, preview: Preview, arguments: Json) -> Refusal | None:
-        try:
-            rule = self._rule("deny", tool, preview, arguments)
-        except Exception:
-            log.warning("A deny rule could not be evaluated for %s", tool.name, exc_info=True)
-            return Refusal("tool_not_allowed", "A deny rule could not be evaluated. Nothing ran.", "policy", preview)
-        if rule is None:
-            return None
-        message = f"The policy rule {rule} forbids this call. Nothing ran. Do not try to get around it."
-        return Refusal("tool_not_allowed", message, f"rule:{rule}", preview)
+        outright = [rule for rule in self.rules if rule.action == "deny" and not rule.arguments]
+        return all(any(covers(rule, tool, effect) for rule in outright) for effect in effects)
 
     def _no_such_instance(self, name: str) -> Refusal:
         if not (usable := self._usable.get(name)):
@@ -182,19 +169,32 @@ class Admission:
         return message
 
 
+def _denial(matches: Sequence[Match], preview: Preview) -> Refusal | None:
+    if (denying := first(matches, "deny")) is None:
+        return None
+    if not denying.is_sure:
+        return Refusal("tool_not_allowed", "A deny rule could not be evaluated. Nothing ran.", "policy", preview)
+    message = f"The policy rule {denying.name} forbids this call. Nothing ran. Do not try to get around it."
+    return Refusal("tool_not_allowed", message, f"rule:{denying.name}", preview)
+
+
 def _invalid(tool: Tool, fault: str) -> Refusal:
     takes = ", ".join(list(tool.input_schema.get("properties") or ())[:_LISTED_NAMES])
     hint = f" It takes: {takes}." if takes else ""
     return Refusal("invalid_arguments", f"The arguments do not fit {tool.name}: {fault}.{hint} Nothing ran.")
 
 
-def _argument_fault(entry: Entry, arguments: Json) -> str | None:
+async def _argument_fault(tenant: str, entry: Entry, arguments: Json) -> str | None:
     if fault := shape_fault(arguments):
         return fault
     if holds_unstorable_text(arguments):
         return "they hold a NUL character or a lone surrogate"
     try:
-        return "; ".join(faults(entry.validator, arguments))
+        if len(orjson.dumps(arguments)) <= entry.quickly_checked_chars:
+            return "; ".join(faults(entry.validator, arguments))
+        return "; ".join(await run_apart(tenant, CHECK_SECONDS, faults_under, entry.tool.input_schema, arguments))
+    except TooCostly as error:
+        return f"they cannot be checked, as {error}"
     except Exception:
         log.warning("The schema of %s could not be checked", entry.tool.name, exc_info=True)
         return "its schema could not be checked"

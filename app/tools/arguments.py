@@ -7,30 +7,29 @@ import orjson
 
 from app.domain.encoding import storable
 from app.domain.json_types import Json
+from app.domain.json_values import MOST_VALUES, levels, texts_in
 
 MAX_DEPTH = 32
 
 
-def shape_fault(value: object, depth: int = 0) -> str | None:
+def shape_fault(value: object) -> str | None:
     """Why the value could not be stored and read back as it is, text aside."""
-    if isinstance(value, dict | list):
-        if depth >= MAX_DEPTH:
+    count = 0
+    for depth, level in enumerate(levels(value)):
+        if (count := count + len(level)) > MOST_VALUES:
+            return f"it holds more than {MOST_VALUES:,} keys and values"
+        if depth == MAX_DEPTH and any(isinstance(item, dict | list) for item in level):
             return f"it is nested more than {MAX_DEPTH} deep"
-        items = value.values() if isinstance(value, dict) else value
-        return next(filter(None, (shape_fault(item, depth + 1) for item in items)), None)
-    if isinstance(value, float) and not math.isfinite(value):
-        return "it holds a number that is not finite"
-    if isinstance(value, int) and not -(2**63) <= value < 2**64:
-        return "it holds an integer of more than 64 bits"
+        if not all(math.isfinite(item) for item in level if isinstance(item, float)):
+            return "it holds a number that is not finite"
+        if not all(-(2**63) <= item < 2**64 for item in level if isinstance(item, int)):
+            return "it holds an integer of more than 64 bits"
     return None
 
 
 def holds_unstorable_text(value: object) -> bool:
-    if isinstance(value, dict):
-        return any(map(holds_unstorable_text, (*value, *value.values())))
-    if isinstance(value, list):
-        return any(map(holds_unstorable_text, value))
-    return isinstance(value, str) and storable(value) != value
+    text = " ".join(texts_in(value))
+    return storable(text) != text
 
 
 def call_digest(identity: str, arguments: Json | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from app.domain.json_schemas import Validator, compile_schema
+from app.domain.json_schemas import Validator, compile_schema, quickly_checked_chars
 from app.domain.json_types import Json
 from app.tools.tool import Tool, Toolset
 
@@ -23,6 +23,10 @@ class Entry:
     @cached_property
     def validator(self) -> Validator:
         return compile_schema(self.tool.input_schema)
+
+    @cached_property
+    def quickly_checked_chars(self) -> int:
+        return quickly_checked_chars(self.tool.input_schema, is_operators=self.toolset is not None)
 
     @cached_property
     def definition(self) -> Json:

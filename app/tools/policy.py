@@ -1,9 +1,13 @@
 """Which tool lists and rules match a call."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import translate
+from functools import lru_cache
 
 import orjson
 import regex
@@ -14,16 +18,32 @@ from app.domain.json_types import Json
 from app.domain.records import Effect
 from app.tools.tool import Tool
 
-_MATCH_SECONDS = 0.25
+log = logging.getLogger(__name__)
+
+_RULE_SECONDS = 0.5
+
+
+def has_wildcard(glob: str) -> bool:
+    return any(mark in glob for mark in "*?[")
 
 
 def named_by(tool: Tool, globs: Iterable[str]) -> bool:
     """Only a glob with a slash is tried on `toolset/name`, so that `db*` cannot match a toolset by accident."""
-    names = (tool.name, f"{tool.toolset}/{tool.name}", *tool.aliases)
-    return any(
-        glob == "*" or any(fnmatchcase(name, glob) for name in names if ("/" in name) == ("/" in glob))
-        for glob in globs
+    matcher = _matcher(tuple(globs))
+    return any(map(matcher, (tool.name, f"{tool.toolset}/{tool.name}", *tool.aliases)))
+
+
+@lru_cache(maxsize=1_024)
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """One test for a whole list, as every step tries each list on each tool."""
+    if "*" in globs:
+        return lambda _: True
+    exact = {glob for glob in globs if not has_wildcard(glob)}
+    bare, slashed = (
+        re.compile("|".join(translate(glob) for glob in set(globs) - exact if ("/" in glob) == has_slash) or "(?!)")
+        for has_slash in (False, True)
     )
+    return lambda name: name in exact or bool((slashed if "/" in name else bare).match(name))
 
 
 @dataclass(frozen=True)
@@ -49,44 +69,72 @@ class ToolLists:
         return None
 
 
-def first_rule(rules: Sequence[Rule], action: Action, tool: Tool, effect: Effect, arguments: Json) -> str | None:
-    """The name of the first rule with this action that matches. A pattern that takes too long raises."""
-    for number, rule in enumerate(rules, start=1):
-        if rule.action == action and _matches(rule, tool, effect, arguments):
-            return rule.name or f"#{number}"
-    return None
+@dataclass(frozen=True)
+class Match:
+    """A rule that applies to a call. It is not sure if its patterns took too long, and then it can only restrict."""
+
+    name: str
+    rule: Rule
+    is_sure: bool = True
 
 
-def quorums_for(rules: Sequence[Rule], tool: Tool, effect: Effect, arguments: Json) -> list[Quorum]:
-    """The quorum of each matching rule that names approvers. A rule whose pattern times out counts as matching."""
-    quorums = []
-    for rule in rules:
-        if rule.approvers:
-            with suppress(TimeoutError):
-                if not _matches(rule, tool, effect, arguments):
-                    continue
-            quorums.append(Quorum(count=rule.approvers.count, groups=rule.approvers.groups or ()))
-    return quorums
+async def matching_rules(rules: Sequence[Rule], tool: Tool, effect: Effect, arguments: Json) -> list[Match]:
+    # Leaving an argument to its default must not be a way past a rule about it.
+    given = tool.defaults | arguments
+    candidates = [
+        Match(rule.name or f"#{number}", rule)
+        for number, rule in enumerate(rules, start=1)
+        if covers(rule, tool, effect) and rule.arguments.keys() <= given.keys()
+    ]
+    if any(candidate.rule.arguments for candidate in candidates):
+        return await asyncio.to_thread(_fitting, candidates, given)
+    return candidates
 
 
-def _matches(rule: Rule, tool: Tool, effect: Effect, arguments: Json) -> bool:
+def covers(rule: Rule, tool: Tool, effect: Effect) -> bool:
+    """Whether the rule matches, its `arguments` aside."""
     return (
         (rule.tools is None or named_by(tool, rule.tools))
         and (rule.tags is None or not set(rule.tags).isdisjoint(tool.tags))
         and rule.effect in (None, effect)
-        and all(name in arguments and _fits(rule, rule.arguments[name], arguments[name]) for name in rule.arguments)
     )
 
 
-def _fits(rule: Rule, pattern: str, value: object) -> bool:
+def first(matches: Sequence[Match], action: Action) -> Match | None:
+    return next((match for match in matches if match.rule.action == action), None)
+
+
+def quorums_of(matches: Sequence[Match]) -> list[Quorum]:
+    demands = filter(None, (match.rule.approvers for match in matches))
+    return [Quorum(count=demand.count, groups=demand.groups or ()) for demand in demands]
+
+
+def _fitting(candidates: Sequence[Match], arguments: Json) -> list[Match]:
+    matches = []
+    for candidate in candidates:
+        rule, deadline = candidate.rule, time.thread_time() + _RULE_SECONDS
+        try:
+            if all(_fits(rule, pattern, arguments[name], deadline) for name, pattern in rule.arguments.items()):
+                matches.append(candidate)
+        except TimeoutError:
+            log.warning("The patterns of the rule %s took too long", candidate.name)
+            matches.append(replace(candidate, is_sure=False))
+    return matches
+
+
+def _fits(rule: Rule, pattern: str, value: object, deadline: float) -> bool:
     """One item of a list or object is enough to deny or ask; to allow, every item must match."""
-    search = regex.compile(pattern).search
-    matches = [bool(search(text, timeout=_MATCH_SECONDS)) for text in _leaves(value)]
+    compiled = regex.compile(pattern)
+
+    def is_found(text: str) -> bool:
+        if (seconds := deadline - time.thread_time()) <= 0:
+            raise TimeoutError
+        return bool(compiled.search(text, concurrent=True, timeout=seconds))
+
+    found = [*map(is_found, _leaves(value))]
     if rule.action == "allow":
-        return bool(matches) and all(matches)
-    return any(matches) or (
-        isinstance(value, dict | list) and bool(search(orjson.dumps(value).decode(), timeout=_MATCH_SECONDS))
-    )
+        return bool(found) and all(found)
+    return any(found) or (isinstance(value, dict | list) and is_found(orjson.dumps(value).decode()))
 
 
 def _leaves(value: object) -> Iterator[str]:

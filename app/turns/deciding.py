@@ -20,6 +20,7 @@ from app.turns.editing import consider, require_standing
 from app.turns.engine import results, transitions
 from app.turns.engine.call_routing import CallRouter, remembered_digest
 from app.turns.engine.commit import commit
+from app.turns.engine.giving_way import giving_way
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
@@ -95,10 +96,10 @@ class _Deciding:
             found = await attempts.of_turn(self._runtime.database, state.turn.id, earlier)
             # These were read later than the turn, and a call of a pause that has begun since must not be decided.
             known |= {attempt.tool_call_id: attempt for attempt in found if attempt.finished_at}
-        for decision in answers.decisions:
+        async for decision in giving_way(answers.decisions):
             await self._decide(known.get(decision.tool_call_id), decision)
-        for result in answers.results:
-            self._take_result(known.get(result.tool_call_id), result)
+        async for result in giving_way(answers.results):
+            await self._take_result(known.get(result.tool_call_id), result)
         if answers.ask and not named and state.turn.status != "paused":
             raise NotPending(f"The turn is {state.turn.status}, so nothing waits that `ask` could follow")
         if answers.ask and (state.changed or not named):
@@ -131,7 +132,7 @@ class _Deciding:
             return
         if attempt is None or attempt.status != "awaiting_approval":
             raise _not_pending(decision.tool_call_id, attempt, "approval")
-        require_standing(self._router, self._caller, attempt)
+        await require_standing(self._router, self._caller, attempt)
         if not decision.approved:
             self._conclude(attempt, decision)
         elif not _is_edit(attempt, decision) or await self._edit(attempt, decision):
@@ -156,7 +157,7 @@ class _Deciding:
                 self._router.refuse(attempt, earlier)
                 return False
         edit.apply_to(attempt, self._caller.name)
-        require_standing(self._router, self._caller, attempt)
+        await require_standing(self._router, self._caller, attempt)
         self._state.touch(attempt)
         return True
 
@@ -211,9 +212,9 @@ class _Deciding:
                 filter(None, [attempt.feedback, self._snapshot.redactor.hide(decision.feedback)])
             )
 
-    def _take_result(self, attempt: Attempt | None, given: ClientResult) -> None:
+    async def _take_result(self, attempt: Attempt | None, given: ClientResult) -> None:
         result = given.result if isinstance(given.result, str) else orjson.dumps(given.result).decode()
-        result = self._snapshot.redactor.result(result)
+        result = await self._snapshot.redactor.long_result(result)
         if attempt and attempt.status == "awaiting_client":
             transitions.finish(self._state, attempt, "succeeded", result)
         elif not (attempt and attempt.for_client and attempt.status == "succeeded"):

@@ -46,10 +46,10 @@ async def consider(router: CallRouter, attempt: Attempt, arguments: Json) -> Edi
     return Edit(call, planned, router.snapshot.for_approver(call.preview.description))
 
 
-def require_standing(router: CallRouter, caller: Caller, attempt: Attempt) -> None:
+async def require_standing(router: CallRouter, caller: Caller, attempt: Attempt) -> None:
     """Refuses a caller who is in none of the groups that may decide the call, by the rules as they are now."""
     if (entry := router.admission.entry_for(attempt.tool_name, attempt.arguments)) and attempt.effect:
-        attempt.quorums = router.admission.quorums(entry.tool, attempt.effect, attempt.arguments or {})
+        attempt.quorums = await router.admission.quorums(entry.tool, attempt.effect, attempt.arguments or {})
     if not may_decide(attempt.quorums, caller.groups):
         groups = sorted({group for quorum in attempt.quorums for group in quorum.groups})
         raise Forbidden(f"Only a member of {' or '.join(groups)} may decide {attempt.tool_call_id}")
@@ -63,6 +63,6 @@ async def preview_edit(runtime: Runtime, caller: Caller, attempt: Attempt, argum
     state = await visible_turn(runtime, caller, attempt.turn_id)
     with runtime.snapshot.in_use() as snapshot:
         router = await CallRouter.for_turn(runtime, snapshot, state)
-        require_standing(router, caller, attempt)
+        await require_standing(router, caller, attempt)
         edit = await consider(router, attempt, (attempt.arguments or {}) if arguments is None else arguments)
     return EditPreview(description=edit.description, plan=edit.planned.shown)

@@ -13,6 +13,7 @@ from app.domain.errors import ConversationBusy, DailyCostReached, Forbidden, Inv
 from app.domain.json_types import Json
 from app.domain.records import Author, Origin, Progress, Turn, TurnOptions
 from app.store import conversations, turns
+from app.turns.client_schemas import require_usable_schemas
 from app.turns.engine import observing, transitions
 from app.turns.engine.budgets import daily_overrun
 from app.turns.engine.call_routing import CallRouter
@@ -56,6 +57,7 @@ class Starter:
         caller.require("ask", "Starting a turn")
         snapshot = self._runtime.snapshot
         options = _checked_options(snapshot, caller, new.options)
+        await require_usable_schemas(caller.tenant, options)
         # The commit fails if the same request, or another turn of the conversation, got there first. The next pass
         # finds out which.
         while True:
@@ -135,8 +137,9 @@ class Starter:
             origin=new.origin,
         )
         state = TurnState(turn, new=True)
-        for body in [*map(redactor.hide_in, new.messages)] or [{"role": "user", "content": turn.ask}]:
-            state.add_message(body, Author(kind="person", name=caller.name))
+        author = Author(kind="person", name=caller.name)
+        for body in redactor.hide_in(new.messages) or [{"role": "user", "content": turn.ask}]:
+            state.add_message(body, author)
         state.emit(events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
         transitions.enqueue(state, new.not_before)
         return state

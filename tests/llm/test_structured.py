@@ -42,8 +42,6 @@ def test_plain_text_is_left_alone():
     ("described", "cause"),
     [
         (None, "json_schema.schema"),
-        ({"schema": {"type": "nonsense"}}, "not a usable JSON Schema"),
-        ({"schema": {"$ref": "#/missing"}}, "not a usable JSON Schema"),
         ({"schema": SCHEMA, "name": "two words"}, "json_schema.name"),
         ({"schema": {"description": json.dumps(["x"] * 100_000)}}, "the limit is"),
     ],

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from app.config.policy import Rule
 from app.tools.admission import Admission, Refusal
 from app.tools.catalogue import Entry
-from app.tools.policy import ToolLists, first_rule, named_by
+from app.tools.policy import ToolLists, matching_rules, named_by
 from app.tools.tool import Preview, Tool
 
 SCALE = Tool("scale", "cluster", "", {"type": "object"}, tags=("production",), aliases=("apps.scale",))
@@ -47,8 +47,8 @@ async def test_deny_beats_ask_beats_allow_in_any_order(actions, preapproved):
         ({"arguments": {"labels": '"tier"'}}, {"labels": {"tier": 1}}, True),
     ],
 )
-def test_a_deny_rule_matches_when_all_of_its_matchers_do(matchers, arguments, matches):
-    assert bool(first_rule([Rule(action="deny", **matchers)], "deny", SCALE, "write", arguments)) == matches
+async def test_a_deny_rule_matches_when_all_of_its_matchers_do(matchers, arguments, matches):
+    assert bool(await matching_rules([Rule(action="deny", **matchers)], SCALE, "write", arguments)) == matches
 
 
 @pytest.mark.parametrize(("names", "action"), [(["web-1", "web-2"], "run"), (["web-1", "db-1"], "ask"), ([], "ask")])

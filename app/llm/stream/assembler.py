@@ -15,7 +15,7 @@ from app.llm.stream.inline_reasoning import ReasoningSplitter, end_of_unopened_r
 from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 
 MOST_TEXT_CHARS = 2_000_000
-MOST_REPLY_CHARS = 16_000_000
+MOST_REPLY_CHARS = 2_000_000
 MOST_CHUNKS = 500_000
 
 _MOST_TOKENS = 100_000_000

@@ -21,9 +21,10 @@ from app.tools.admission import Admission, Checked, Refusal, Verdict
 from app.tools.arguments import call_digest
 from app.tools.catalogue import Catalogue, Entries, with_client_tools
 from app.tools.planning import Planned, moved, plan_write
-from app.tools.policy import ToolLists
+from app.tools.policy import ToolLists, quorums_of
 from app.tools.tool import Call, Plan, PlanFailed
 from app.turns.engine import results, transitions
+from app.turns.engine.giving_way import giving_way
 from app.turns.engine.read_result_tool import READ_RESULT
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
@@ -72,7 +73,7 @@ class CallRouter:
         """Changes no state, so that a step that is cut short here leaves nothing behind."""
         admission, answers = self.admission, []
         unknown_calls = self._state.turn.progress.unknown_calls
-        for call in calls:
+        async for call in giving_way(calls):
             answers.append(
                 await admission.check(call.name, call.arguments, truncated=call.truncated, unknown_calls=unknown_calls)
             )
@@ -199,7 +200,7 @@ class CallRouter:
         elif verdict.action == "run" and call.entry.toolset and not self._requester_has("ask"):
             verdict = Verdict("ask", "The key that started this turn has been withdrawn.")
         if verdict.action == "ask":
-            attempt.quorums = self.admission.quorums(call.entry.tool, call.preview.effect, call.arguments)
+            attempt.quorums = quorums_of(call.matches)
         if attempt.approved is None and verdict.action != "skip":
             attempt.reason = verdict.reason
             attempt.decided_by = decider if verdict.action == "run" else None
@@ -276,7 +277,9 @@ class CallRouter:
         preapproved = (
             options.preapproved_tools if config.approvals.allow_self_approval and self._requester_has("approve") else ()
         )
-        return Admission(entries, config.policy.rules, lists, preapproved, options.approval_mode, options.dry_run)
+        return Admission(
+            entries, config.policy.rules, lists, preapproved, options.approval_mode, options.dry_run, turn.tenant
+        )
 
 
 def remembered_digest(attempt: Attempt) -> str:

@@ -39,7 +39,7 @@ async def execute(toolset: Toolset, call: Call, redactor: Redactor, *, is_repeat
         else:
             log.error("%s raised %s; the journal has the causes", call.tool.name, type(error).__name__)
             outcome, diagnostic = Outcome("uncertain", results.UNEXPECTED), _causes(error, redactor)
-    text = redactor.result(outcome.text)
+    text = await redactor.long_result(outcome.text)
     if call.effect == "write" and outcome.kind != "success" and (outcome.kind == "uncertain" or is_repeat):
         # A repeat that fails says nothing of the run that the crash hid.
         cause = f"It was repeated after a crash, and the repeat failed: {text}" if is_repeat else text

@@ -1,7 +1,7 @@
 """All that one reading of the config gives. A reload makes a new snapshot; work under way keeps the one that it has."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -15,13 +15,17 @@ from app.redaction.redactor import Redactor
 from app.tools.catalogue import Toolsets
 from app.tools.tool import Toolset
 
+# From an answer and the titles, each title's text. A plain function, so that it can be sent to a helper process.
+SectionReader = Callable[[str, Sequence[str]], dict[str, str | None]]
+
 
 class Briefing(Protocol):
     """What the loop needs from the layer that knows about investigations."""
 
     def system_prompt(self, toolsets: Sequence[Toolset], instructions: str | None) -> str: ...
 
-    def read_sections(self, answer: str, titles: Sequence[str]) -> dict[str, str | None]: ...
+    @property
+    def read_sections(self) -> SectionReader: ...
 
 
 @dataclass(eq=False)

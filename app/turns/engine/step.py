@@ -9,9 +9,9 @@ from app.domain.records import INQUEST, Author
 from app.llm.context.compaction import is_crowded
 from app.llm.context.tokens import new_message
 from app.llm.model import ModelError, Reply, Request
-from app.llm.structured import parse_answer
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
+from app.turns.engine.answers import Answer, read_answer
 from app.turns.engine.batch import Batch
 from app.turns.engine.clock import time_note
 from app.turns.engine.compacting import compact_history
@@ -67,8 +67,9 @@ class Step:
         if reply.calls:
             await self._open_batch(reply, content)
         else:
+            answer = await read_answer(self._snapshot.briefing, self._state.turn, content)
             self._count(reply)
-            self._answer(reply, content)
+            self._answer(reply, answer)
 
     @property
     def _tools_forbidden_by(self) -> str | None:
@@ -138,15 +139,16 @@ class Step:
         remembered = await self._batch.router.remembered()
         if forbidden_by := self._tools_forbidden_by:
             refusal = Refusal("tool_not_allowed", "No tool may be called at this point. Nothing ran.", forbidden_by)
-            proposals = [(call, replace(refusal, preview=answer.preview)) for call, answer in proposals]
+            proposals = [(call, replace(refusal, preview=checked.preview)) for call, checked in proposals]
         is_answer = self._is_last or self._progress.post_processing
-        if not is_answer:
+        answer = await read_answer(self._snapshot.briefing, self._state.turn, content) if is_answer else None
+        if not answer:
             self._keep_text(content, reply.reasoning)
         self._count(reply)
         self._batch.open(Author(kind="model", name=reply.model), content, reply.replay, proposals, remembered)
-        if is_answer:
+        if answer:
             transitions.close_batch(self._state, self._model)
-            self._answer(replace(reply, replay=None), content)
+            self._answer(replace(reply, replay=None), answer)
 
     def _keep_text(self, content: str, reasoning: str) -> None:
         """Keeps text that was streamed but is not the turn's answer, so that a later restart does not void it."""
@@ -154,29 +156,25 @@ class Step:
         if content or reasoning:
             self._state.emit(events.WholeMessage(content=content or None, reasoning=reasoning or None))
 
-    def _answer(self, reply: Reply, content: str) -> None:
-        state, options = self._state, self._options
+    def _answer(self, reply: Reply, answer: Answer) -> None:
+        state, options, content = self._state, self._options, answer.content
         if not content.strip():
             self._mend(_EMPTY, f"The model gave no answer (finish reason: {reply.finish_reason})")
             return
         state.add_message(
             {"role": "assistant", "content": content}, Author(kind="model", name=reply.model), reply.replay
         )
-        if options.response_format:
-            try:
-                content = parse_answer(content, options.response_format)
-            except ValueError as fault:
-                request = f"Your answer does not fit the required format: {fault}. Give it again, in that format only."
-                self._mend(request, f"The model's answer does not fit response_format: {fault}")
-                return
-        if options.sections and not self._progress.post_processing:
-            state.turn.sections = self._snapshot.briefing.read_sections(content, options.sections)
+        if fault := answer.fault:
+            request = f"Your answer does not fit the required format: {fault}. Give it again, in that format only."
+            self._mend(request, f"The model's answer does not fit response_format: {fault}")
+            return
+        state.turn.sections = answer.sections
         if options.post_processing_prompt and not self._progress.post_processing:
-            self._keep_text(content, reply.reasoning)
+            self._keep_text(answer.analysis, reply.reasoning)
             self._progress.post_processing = True
             state.add_message({"role": "user", "content": options.post_processing_prompt}, INQUEST)
         else:
-            transitions.complete(state, self._model, content, reply.finish_reason)
+            transitions.complete(state, self._model, answer.analysis, reply.finish_reason)
 
     def _mend(self, request: str, failure: str) -> None:
         """Asks the model to answer again, or fails the turn if the steps or the retries are used up."""

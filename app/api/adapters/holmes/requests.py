@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field, StrictBool
 
 from app.api.fields import AnyJson, Document, Name, Question, Text
-from app.api.requests import ResponseFormat, Schema, ToolName
+from app.api.requests import ResponseFormat, ToolName
 
 _MOST_ITEMS = 1_000
+_MOST_MESSAGES = 5_000
 
 
 class HistoryFunction(BaseModel):
@@ -53,7 +54,7 @@ class HolmesDecision(BaseModel):
 class FrontendTool(BaseModel):
     name: ToolName
     description: Text = ""
-    parameters: Schema | None = None
+    parameters: Document | None = None
     mode: Literal["pause", "noop"] = "pause"
     noop_response: Text | None = None
 
@@ -65,7 +66,9 @@ class FrontendResult(BaseModel):
 
 class ChatRequest(BaseModel):
     ask: Text
-    conversation_history: Annotated[list[HistoryMessage], AfterValidator(_system_first)] | None = None
+    conversation_history: (
+        Annotated[list[HistoryMessage], Field(max_length=_MOST_MESSAGES), AfterValidator(_system_first)] | None
+    ) = None
     model: Text | None = None
     stream: bool | None = False
     additional_system_prompt: Text | None = None
