@@ -11,9 +11,9 @@ RUN python -m hatchling build --target wheel \
     && /opt/inquest/bin/pip install --no-cache-dir --no-deps dist/*.whl
 
 FROM python:3.11-slim-bookworm
-# tini reaps what tools leave behind. The others are for the shell and kubernetes toolsets.
+# tini reaps what tools leave behind. The others are for the shell, kubernetes and git toolsets.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends curl jq procps tini \
+    && apt-get install --yes --no-install-recommends curl git jq procps tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home inquest \
     && install --directory --owner inquest --group inquest /var/lib/inquest

@@ -158,6 +158,12 @@ class PostgresConfig(BuiltinConfig):
         return self.write_timeout_seconds or self.timeout_seconds * 0.75
 
 
+class GitConfig(BuiltinConfig):
+    needed_when_enabled = ("repositories",)
+
+    repositories: dict[Annotated[str, Field(pattern=r"^[\w./-]{1,100}$")], ConfigPath] = Field(default_factory=dict)
+
+
 class WebConfig(BuiltinConfig):
     needed_when_enabled = ("allowed_hosts",)
 
@@ -174,4 +180,5 @@ BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
     "loki": LokiConfig,
     "postgres": PostgresConfig,
     "web": WebConfig,
+    "git": GitConfig,
 }
