@@ -11,6 +11,7 @@ from app.config.paths import ConfigPath
 from app.config.policy import Seconds
 from app.config.postgres_url import read_postgres_url
 from app.config.proxies import ProxyKey
+from app.config.read_commands import ReadCommand
 
 _SYSTEM_FACTS = (
     "cpuinfo diskstats loadavg mdstat meminfo net/dev net/snmp net/sockstat "
@@ -78,6 +79,7 @@ class BuiltinConfig(Section):
 
 class ShellConfig(BuiltinConfig):
     readable_paths: tuple[ConfigPath, ...] = DEFAULT_READABLE_PATHS
+    read_commands: tuple[ReadCommand, ...] = ()
     working_directory: ConfigPath | None = None
     env: dict[str, str] = Field(default_factory=dict)
 

@@ -12,6 +12,7 @@ from app.tools.tool import NOTHING_FOUND, Call, Destination, InvalidArguments, O
 from app.toolsets.builtin.operations import guidance, missing_program, object_schema, text
 from app.toolsets.builtin.shell.classifier import Read, Write, classify
 from app.toolsets.builtin.shell.files import Files
+from app.toolsets.builtin.shell.taught import usage
 from app.toolsets.kube_destination import digest, script_pins
 from app.toolsets.process import run_process
 
@@ -22,6 +23,7 @@ Plain inspection commands run at once: kubectl get/describe/logs, helm list, jou
 grep, jq and the like, joined by |, && or ;. Anything else waits for a person's approval: variables, $(...), loops, \
 redirection to a file, network clients, secrets, and reading files outside {paths}. Keep output small, and do not \
 follow or watch."""
+_TAUGHT = "\nThese also run at once, with no input piped in, each flag apart, and values that match the /patterns/:"
 
 
 class Shell:
@@ -34,7 +36,9 @@ class Shell:
         directory = config.working_directory or Path.cwd()
         self._files = Files(directory, tuple(Path(os.path.realpath(path)) for path in config.readable_paths))
         paths = ", ".join(map(str, config.readable_paths)) or "/dev/null"
-        self.instructions = guidance(_GUIDANCE.format(paths=paths), config)
+        self._taught = config.read_commands
+        taught = "\n".join([_TAUGHT, *map(usage, self._taught)]) if self._taught else ""
+        self.instructions = guidance(_GUIDANCE.format(paths=paths) + taught, config)
         self.unavailable = missing_program("bash", config.env)
         if not directory.is_dir():
             self.unavailable = f"working_directory {directory} is not a folder"
@@ -81,7 +85,7 @@ class Shell:
         return finished.outcome(call.effect)
 
     async def _classify(self, command: str) -> Read | Write:
-        return await asyncio.to_thread(classify, command, self._files)
+        return await asyncio.to_thread(classify, command, self._files, self._taught)
 
 
 @asynccontextmanager
