@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import is_not
+from typing import Protocol
 
 from app.domain.json_schemas import Validator, compile_schema, quickly_checked_chars
 from app.domain.json_types import Json
@@ -40,6 +42,13 @@ class Entry:
 Entries = Mapping[str, Sequence[Entry]]
 
 
+class ToolsetSource(Protocol):
+    """Toolsets from outside the config, which depend on who asks and can change at any time."""
+
+    async def toolsets_for(self, tenant: str, caller: str) -> Sequence[Toolset]:
+        """Asked before each of a turn's advances. A toolset that has not changed comes back as the same object."""
+
+
 class Catalogue:
     """The toolsets that a turn can draw on."""
 
@@ -60,18 +69,51 @@ class Catalogue:
                     self._by_name.setdefault(tool.name, []).append(entry)
         return self._by_name
 
+    async def refresh(self) -> None:
+        """Asks its sources again, if it has any."""
+
     def fingerprints(self) -> set[str]:
         return {entry.tool.fingerprint for entries in self.current().values() for entry in entries}
 
 
-class Toolsets:
-    """Where a turn gets its tools. The config's are the same for every tenant and caller."""
+class _CallersCatalogue(Catalogue):
+    """The config's toolsets, then each source's. A name stays with the first of them that has it."""
 
-    def __init__(self, configured: Sequence[Toolset]) -> None:
+    def __init__(self, configured: Catalogue, sources: Sequence[ToolsetSource], tenant: str, caller: str) -> None:
+        super().__init__(configured.toolsets)
+        self._sources = sources
+        self._tenant, self._caller = tenant, caller
+        self._layers = [configured, *(Catalogue([]) for _ in sources)]
+        self._merged_from: list[Entries] = []
+
+    async def refresh(self) -> None:
+        for source, layer in zip(self._sources, self._layers[1:], strict=True):
+            layer.toolsets = await source.toolsets_for(self._tenant, self._caller)
+        self.toolsets = [toolset for layer in self._layers for toolset in layer.toolsets]
+
+    def current(self) -> Entries:
+        layers = [layer.current() for layer in self._layers]
+        if not self._merged_from or any(map(is_not, layers, self._merged_from)):
+            self._merged_from, self._by_name = layers, {}
+            for layer in layers:
+                for name, entries in layer.items():
+                    self._by_name.setdefault(name, list(entries))
+        return self._by_name
+
+
+class Toolsets:
+    """Where a turn gets its tools: from the config, which gives everyone the same, and from further sources."""
+
+    def __init__(self, configured: Sequence[Toolset], sources: Sequence[ToolsetSource] = ()) -> None:
         self.configured = Catalogue(configured)
+        self._sources = sources
 
     async def for_turn(self, tenant: str, caller: str) -> Catalogue:
-        return self.configured
+        if not self._sources:
+            return self.configured
+        catalogue = _CallersCatalogue(self.configured, self._sources, tenant, caller)
+        await catalogue.refresh()
+        return catalogue
 
 
 def with_instances(tool: Tool, names: Sequence[str]) -> Tool:

@@ -47,7 +47,7 @@ class CallRouter:
 
     def __init__(self, runtime: Runtime, snapshot: Snapshot, catalogue: Catalogue, state: TurnState) -> None:
         self.snapshot = snapshot
-        self._catalogue = catalogue
+        self.catalogue = catalogue
         self._database = runtime.database
         self._state = state
         self._latest: tuple[Entries, bool, Admission] | None = None
@@ -62,7 +62,7 @@ class CallRouter:
     @property
     def admission(self) -> Admission:
         """The turn's policy, over the tools as they are now. It is built again when a toolset's list changes."""
-        served, was_cut = self._catalogue.current(), self._state.turn.progress.result_was_cut
+        served, was_cut = self.catalogue.current(), self._state.turn.progress.result_was_cut
         if self._latest is None or self._latest[0] is not served or self._latest[1] != was_cut:
             self._latest = served, was_cut, self._build_admission(served, was_cut)
         return self._latest[2]

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable
+from functools import partial
 
 from app.llm.model import Model
 from app.store.commit.commit_statement import Notice
@@ -111,10 +112,15 @@ class Run:
         while self._state.turn.status == "running" and not self._runtime.draining:
             # A reload takes effect between two advances, so that a call ends on the snapshot that it began on.
             with self._runtime.snapshot.in_use() as snapshot:
-                if snapshot is not self._snapshot:
-                    self._batch.router = await CallRouter.for_turn(self._runtime, snapshot, self._state)
+                await patiently(partial(self._catch_up_with, snapshot))
                 if not await passing_on.pass_on_if_unable(self._runtime, self._batch.router, self._state):
                     await self._advance()
+
+    async def _catch_up_with(self, snapshot: Snapshot) -> None:
+        if snapshot is self._snapshot:
+            await self._batch.router.catalogue.refresh()
+        else:
+            self._batch.router = await CallRouter.for_turn(self._runtime, snapshot, self._state)
 
     async def _advance(self) -> None:
         state, batch, config = self._state, self._batch, self._snapshot.config

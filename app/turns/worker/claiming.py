@@ -91,7 +91,7 @@ class Worker:
             await recover(runtime, job)
             return
         with observing.turn_run(state.turn):
-            run = Run(runtime, state, await CallRouter.for_turn(runtime, runtime.snapshot, state))
+            run = Run(runtime, state, await patiently(lambda: CallRouter.for_turn(runtime, runtime.snapshot, state)))
             self._runs.add(run)
             try:
                 await run.until_released()
