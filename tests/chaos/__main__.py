@@ -1,4 +1,4 @@
-"""Kills, freezes and restarts three replicas and their Postgres under load, and checks the promises."""
+"""Kills, freezes and cuts off three replicas and their Postgres under load, and checks the promises."""
 
 import argparse
 import shutil
@@ -15,9 +15,10 @@ _EXAMPLES = 3
 _SIZES = {
     "turns": (2_000, 150, "the least number of turns"),
     "faults": (100, 10, "the number of faults"),
+    "calm_inputs": (16, 5, "heavy inputs that another tenant sends before the first fault"),
     "clients": (24, 24, "clients at once"),
     "patience": (120, 60, "seconds after which a turn counts as stuck"),
-    "max_seconds": (1_800, 180, "seconds after which no turn or fault is begun, and the run fails"),
+    "max_seconds": (1_800, 300, "seconds after which no turn or fault is begun, and the run fails"),
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 
 from tests.chaos.story import ENDINGS
 from tests.chaos.witness import result_for
@@ -14,6 +15,7 @@ KINDS = (
     "write on a stale plan",
     "tool ran ahead of the journal",
     "journal untrue",
+    "outcome lost for no fault",
     "turn stuck",
     "turn repeated",
     "turn ended wrongly",
@@ -64,6 +66,15 @@ def violations(story, stored, effects):
     yield from _ending(story, stored)
     yield from _events(story, stored)
     yield from _history(story, stored)
+
+
+def needless_unknowns(story, stored, faults):
+    """Only a cancel or a fault may cost a write its outcome. Another tenant's load or a reload may not."""
+    for attempt in stored.attempts if stored and story.cancel_after is None else ():
+        if attempt["status"] == "outcome_unknown":
+            times = (datetime.fromisoformat(attempt[name]).timestamp() for name in ("started_at", "finished_at"))
+            if not faults.could_explain(*times):
+                yield "outcome lost for no fault", attempt["result"]
 
 
 def _side_effects(story, key, tool, effects):

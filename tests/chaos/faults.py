@@ -1,4 +1,4 @@
-"""Kills, freezes and restarts. Every signal goes to a process that this run started."""
+"""Kills, freezes, cuts, reloads and fails over. Every signal goes to a process that this run started."""
 
 import random
 import subprocess
@@ -12,17 +12,24 @@ TAKEOVER_SECONDS = 2
 GRACE_SECONDS = 5
 _EXIT_SECONDS = 45
 # Dealt whole before it is shuffled again, so that ten faults hold every kind.
-_DECK = ["SIGKILL"] * 3 + ["SIGSTOP"] * 3 + ["SIGTERM"] * 2 + ["Postgres crash", "Postgres restart"]
+_DECK = [
+    *["SIGKILL", "SIGSTOP"] * 2,
+    *("SIGTERM", "Network cut", "Config reload", "Postgres crash", "Postgres restart", "Postgres failover"),
+]
+# After a fault has healed, its takeovers may still be to come.
+_AFTERMATH_SECONDS = 3 * TAKEOVER_SECONDS
 
 
 class Faults:
     """Two may overlap, but never on the same victim."""
 
-    def __init__(self, seed, replicas, postgres):
+    def __init__(self, seed, replicas, postgres, cables):
         self.injected = Counter()
         self.complaints = []
         self._chance = random.Random(f"{seed} faults")
         self._replicas, self._postgres = replicas, postgres
+        self._cables = dict(zip(replicas, cables, strict=True))
+        self._harmful_spans = []
         self._deck, self._under_way = [], {}
         self._threads = ThreadPoolExecutor(2)
 
@@ -36,7 +43,7 @@ class Faults:
             self._under_way.pop(victim).result()
             time.sleep(TAKEOVER_SECONDS)
         eventually(lambda: sum(not fault.done() for fault in self._under_way.values()) < 2, 300)
-        self._under_way[victim] = self._threads.submit(self._inject, kind, victim, seconds)
+        self._under_way[victim] = self._threads.submit(self._inject_and_note, kind, victim, seconds)
         self.injected[kind] += 1
 
     def heal(self):
@@ -46,13 +53,42 @@ class Faults:
         for replica in self._replicas:
             self._expect_alive(replica)
 
+    def reload(self, replica):
+        """Changes the policy and the limits, though not in what the turns depend on."""
+        number = len(replica.log)
+        rules = [{"action": "deny", "tools": [f"unused_{number}"]}]
+        logged = replica.reload(policy={"rules": rules}, limits={"heartbeat_seconds": 10 + number % 5})
+        if "Reloaded the config" not in logged:
+            self.complaints.append(("replica misbehaved", f"refused a good config: {logged[-500:]}"))
+
+    def could_explain(self, began, ended):
+        """Whether a fault that can cost a write its outcome overlapped these seconds since 1970."""
+        return any(start <= ended and began <= end for start, end in self._harmful_spans)
+
+    def _inject_and_note(self, kind, victim, seconds):
+        began = time.time()
+        self._inject(kind, victim, seconds)
+        if kind != "Config reload":
+            self._harmful_spans.append((began, time.time() + _AFTERMATH_SECONDS))
+
     def _inject(self, kind, victim, seconds):
+        if kind == "Postgres failover":
+            victim.fail_over(seconds)
+            return
         if victim is self._postgres:
             victim.crash() if kind == "Postgres crash" else victim.stop()
             time.sleep(seconds)
             victim.start()
             return
         self._expect_alive(victim)
+        if kind == "Config reload":
+            self.reload(victim)
+            return
+        if kind == "Network cut":
+            self._cables[victim].cut()
+            time.sleep(2 * seconds)
+            self._cables[victim].mend(reset=self.injected[kind] % 2 == 0)
+            return
         if kind == "SIGSTOP":
             victim.freeze()
             time.sleep(seconds)

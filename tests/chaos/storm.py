@@ -9,18 +9,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from tests.chaos import checker
+from tests.chaos import checker, noise
 from tests.chaos.client import Client
 from tests.chaos.faults import GRACE_SECONDS, TAKEOVER_SECONDS, Faults
 from tests.chaos.source import copy_source
 from tests.chaos.story import draw
 from tests.chaos.witness import running_witness
 from tests.support.api import Api
-from tests.support.postgres import TcpPostgres, sql
+from tests.support.cable import Cable
+from tests.support.postgres import ReplicatedPostgres, sql
 from tests.support.provider import running_provider
 from tests.support.service import Launcher
+from tests.support.waiting import eventually
 
 _REPLICAS = 3
+_KEY = {"name": "oncall", "key": "oncall-key-" * 4, "roles": ["admin"]}
 # After this long without a byte, a client takes its replica for frozen and tries another.
 _SILENCE_SECONDS = 3
 _LEAST_SECONDS_BETWEEN_FAULTS = 1.5
@@ -36,7 +39,7 @@ class Outcome:
 
 def run(options, folder):
     with ExitStack() as stack:
-        postgres = stack.enter_context(TcpPostgres())
+        postgres = stack.enter_context(ReplicatedPostgres())
         database = postgres.new_database()
         provider = stack.enter_context(running_provider())
         witness = stack.enter_context(running_witness(database))
@@ -44,27 +47,46 @@ def run(options, folder):
         source = copy_source(folder / "source", options.without)
         stack.callback(shutil.rmtree, source)
         worker = {"takeover_after_seconds": TAKEOVER_SECONDS, "shutdown_grace_seconds": GRACE_SECONDS}
-        replicas = [launch(database, env={"PYTHONPATH": source}, worker=worker, wait=False) for _ in range(_REPLICAS)]
-        apis = [stack.enter_context(Api(r.wait_until_ready().url, seconds=_SILENCE_SECONDS)) for r in replicas]
-        faults, began = Faults(options.seed, replicas, postgres), time.monotonic()
-        stories = _rage(options, faults, apis, lambda number: draw(options.seed, number, provider, witness))
+        cables = [stack.enter_context(Cable(postgres.ports)) for _ in range(_REPLICAS)]
+        settings = {"env": {"PYTHONPATH": source}, "worker": worker, "auth": {"keys": [_KEY, noise.KEY]}}
+        # Without its option, as Inquest must find the primary by itself.
+        hosts = database.partition("?")[0]
+        replicas = [launch(cable.carry(hosts), **settings, wait=False) for cable in cables]
+        urls = [replica.wait_until_ready().url for replica in replicas]
+        apis = [stack.enter_context(Api(url, _KEY["key"], seconds=_SILENCE_SECONDS)) for url in urls]
+        faults, began = Faults(options.seed, replicas, postgres, cables), time.monotonic()
+        neighbour = noise.Noise(replicas, provider, witness)
+
+        def calm():
+            """At first there are only reloads and the noise, so that no fault excuses what they do."""
+            for replica in replicas:
+                faults.reload(replica)
+            eventually(lambda: neighbour.sent >= options.calm_inputs, options.max_seconds)
+
+        with neighbour.going_on():
+            stories = _rage(options, faults, apis, calm, lambda number: draw(options.seed, number, provider, witness))
         seconds = time.monotonic() - began
         # Time for a worker that was frozen to do its worst.
         time.sleep(TAKEOVER_SECONDS)
-        stored = [story.turn_id and checker.Stored.fetch(replicas[0].api, story.turn_id) for story in stories]
+        reader = stack.enter_context(replicas[0].as_key(_KEY["key"]))
+        stored = [story.turn_id and checker.Stored.fetch(reader, story.turn_id) for story in stories]
         violations = [*faults.complaints, *(("history invalid", refusal) for refusal in provider.refusals)]
         for story, rows in zip(stories, stored, strict=True):
-            found = checker.violations(story, rows, witness.effects)
+            found = [*checker.violations(story, rows, witness.effects), *checker.needless_unknowns(story, rows, faults)]
             violations += [(kind, f"turn {story.number} ({story.turn_id}): {detail}") for kind, detail in found]
-        ((turns,),) = sql(database, "SELECT count(*) FROM turns")
+        ((turns,),) = sql(database, "SELECT count(*) FROM turns WHERE requested_by = $1", _KEY["name"])
         if turns > len(stories):
             violations.append(("turn repeated", f"{len(stories)} questions made {turns} turns"))
         figures = _figures(stories, list(filter(None, stored)), witness.effects, faults.injected, replicas)
         in_time = len(stories) >= options.turns and faults.injected.total() == options.faults
-        return Outcome({"Seconds": round(seconds), **figures}, violations, in_time)
+        return Outcome(
+            {"Seconds": round(seconds), "Heavy inputs of another tenant": neighbour.sent, **figures},
+            violations,
+            in_time,
+        )
 
 
-def _rage(options, faults, apis, new_story):
+def _rage(options, faults, apis, calm, new_story):
     """The faults are spread over the turns, and turns go on until the last fault, so that each meets a full load."""
     stories, numbers, enough = [], itertools.count(), threading.Event()
     deadline = time.monotonic() + options.max_seconds
@@ -83,6 +105,7 @@ def _rage(options, faults, apis, new_story):
     with ThreadPoolExecutor(options.clients) as threads:
         clients = [threads.submit(keep_asking) for _ in range(options.clients)]
         try:
+            calm()
             for count in range(1, options.faults + 1):
                 if not wait_for_turns(options.turns * count // (options.faults + 1)):
                     break

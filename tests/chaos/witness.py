@@ -46,6 +46,8 @@ class Witness(Target):
 
     async def answer(self, request):
         arguments = {**request.query, **(await request.json() if request.body_exists else {})}
+        if arguments["key"] not in self.seconds:
+            return await super().answer(request)
         effect = Effect(arguments, request.headers["Idempotency-Key"], time.monotonic())
         self.effects[arguments["key"]].append(effect)
         try:
@@ -63,7 +65,7 @@ class Witness(Target):
 
 @contextmanager
 def running_witness(database):
-    witness, app = Witness(database), web.Application()
+    witness, app = Witness(database), web.Application(client_max_size=64 << 20)
     app.cleanup_ctx.append(witness.connect)
     app.router.add_get("/versions/{key}", witness.version)
     app.router.add_route("*", "/{tool}", witness.answer)

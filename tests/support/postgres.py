@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,8 +14,9 @@ import asyncpg
 
 from app.demo.loopback import free_port
 from app.store.embedded.cluster import SUPERUSER, Cluster
-from app.store.embedded.host import hand_over, is_root, spare_id, temp_folder
+from app.store.embedded.host import bundled_installation, hand_over, is_root, spare_id, temp_folder
 from tests.support.programs import require_program
+from tests.support.waiting import eventually
 
 
 def sql(url, query, *arguments):
@@ -84,6 +86,16 @@ class TcpPostgres(Postgres):
         self.stop()
         self.start()
 
+    def follow(self, primary):
+        """Replaces its data with a copy of the primary's, and starts as its standby."""
+        shutil.rmtree(self._cluster.data, ignore_errors=True)
+        copy = [bundled_installation() / "bin" / "pg_basebackup", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        subprocess.run([*copy, "-d", primary.url, "-D", self._cluster.data], check=True, capture_output=True)
+        (self._cluster.data / "standby.signal").touch()
+        source = f"host=127.0.0.1 port={primary.port} user={SUPERUSER} application_name=standby"
+        (self._cluster.data / "postgresql.auto.conf").write_text(f"primary_conninfo = '{source}'\n")
+        self.start()
+
     def _tls_settings(self):
         folder = self._home / "tls"
         folder.mkdir()
@@ -96,3 +108,43 @@ class TcpPostgres(Postgres):
         if is_root():
             hand_over(folder, spare_id())
         return {"ssl": "on", "ssl_cert_file": self.certificate, "ssl_key_file": key, "hba_file": rules}
+
+
+class ReplicatedPostgres(Postgres):
+    """A primary and its synchronous standby. The URL names both, and `start`, `stop` and `crash` act on the primary."""
+
+    def __init__(self):
+        settings = {"synchronous_standby_names": "standby", "wal_retrieve_retry_interval": "100ms"}
+        self._primary, self._standby = (TcpPostgres(**settings, wal_keep_size="512MB") for _ in range(2))
+        self.ports = self._primary.port, self._standby.port
+        hosts = ",".join(f"127.0.0.1:{port}" for port in self.ports)
+        super().__init__(f"postgresql://{SUPERUSER}@{hosts}/postgres?target_session_attrs=read-write")
+
+    def __enter__(self):
+        self._primary.start()
+        self._standby.follow(self._primary)
+        return self
+
+    def __exit__(self, *_):
+        self._standby.__exit__()
+        self._primary.__exit__()
+
+    def start(self):
+        self._primary.start()
+
+    def stop(self):
+        self._primary.stop()
+
+    def crash(self):
+        self._primary.crash()
+
+    def fail_over(self, seconds):
+        """The primary crashes, and for `seconds` there is only a read-only standby. It then becomes the standby."""
+        ((position,),) = sql(self._primary.url, "SELECT pg_current_wal_flush_lsn()")
+        has_caught_up = "SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND flush_lsn >= $1"
+        eventually(lambda: sql(self._primary.url, has_caught_up, position), 120)
+        self._primary.crash()
+        time.sleep(seconds)
+        self._primary, self._standby = self._standby, self._primary
+        assert sql(self._primary.url, "SELECT pg_promote()")[0][0]
+        self._standby.follow(self._primary)
