@@ -24,6 +24,7 @@ Dispensable = Literal[
     "loose_role_order",
     "long_ids",
     "odd_property_names",
+    "earlier_images",
 ]
 
 # The provider's rules for any history. They are remembered, unlike those that one caller's options may have caused.
@@ -67,6 +68,7 @@ _WORDS: dict[Dispensable, str] = {
     "long_ids": r"tool.call.ids? .{0,120}length"
     r"|(tool_use\.id|tool_use_id|call_id|\]\.id)\W+string (should match|too long)",
     "odd_property_names": r"property keys should match",
+    "earlier_images": r"image|multi.?modal|\bvision\b",
 }
 _BY_MODEL_NAME: dict[str, set[Dispensable]] = {
     r"(mis|mix|minis|magis|dev|code|pix)s?tral": {"loose_role_order", "long_ids"},

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, takewhile
 
 from app.llm.context.cutting import cut_lines
 from app.llm.context.result_budget import fit_results
@@ -24,6 +25,10 @@ _NOTES = (
     "read_result still reads any earlier result by its id.\n\n"
 )
 _WRITES = "\n\nEvery write so far, and its outcome:\n"
+_LATEST_WRITES = (
+    "\n\nThe {count} oldest writes are left out of this record for lack of room. Any of them may have happened, so "
+    "look at its target before you propose a write. The later ones, and their outcomes:\n"
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ async def compact(
     if needed + notes_tokens > prompt_room(model):
         if not harder and request_tokens(request) <= prompt_room(model):
             return Compacted(list(request.messages), None)
-        raise _overflow(model, needed + notes_tokens, "The question, the prompt, the tools and the record of writes")
+        raise _overflow(model, needed + notes_tokens, "The question, the prompt, the tools and the shortest notes")
     left = max(int(free * _MOST_AFTER_COMPACTION) - notes_tokens, 0)
     summary_tokens = min(left // 4, _MOST_SUMMARY_TOKENS)
 
@@ -105,10 +110,13 @@ def _fit_step(step: list[Message], budget: int) -> list[Message]:
 
 
 def _record(writes: Sequence[str], budget: int) -> str:
-    """Long lines may be cut, but no write is left out."""
+    """Long lines are cut first. Only then are the oldest writes left out, and counted."""
     if not writes:
         return ""
-    return _WRITES + "\n".join(cut_lines(writes, max(budget, _LEAST_WRITE_TOKENS * len(writes))))
+    least_sizes = accumulate(min(text_tokens(line), _LEAST_WRITE_TOKENS) + 1 for line in reversed(writes))
+    left_out = len(writes) - sum(1 for _ in takewhile(lambda size: size <= budget, least_sizes))
+    heading = _LATEST_WRITES.format(count=left_out) if left_out else _WRITES
+    return heading + "\n".join(cut_lines(writes[left_out:], budget))
 
 
 def _notes(summary: str, record: str) -> Message:

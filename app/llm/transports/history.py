@@ -28,6 +28,7 @@ _NAME_CHARS = 64
 _EMPTY = "(empty)"
 # Gemini's documented stand-in for the signature of a call that it did not write.
 NO_SIGNATURE = "skip_thought_signature_validator"
+_NO_IMAGE = {"type": "text", "text": "(An image is left out here, because the provider refuses it.)"}
 _NO_REASONING = "(not recorded)"
 # LiteLLM also appends a Gemini call's signature to its id, after this.
 SIGNATURE_IN_ID = "__thought__"
@@ -52,6 +53,10 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
     if "replayed_fields" in without:
         unwanted, signed_from = unwanted | STATE_FIELDS, len(messages)
 
+    images_from = 0
+    if "earlier_images" in without:
+        images_from = max((place for place, sent in enumerate(messages) if sent.body["role"] == "user"), default=0)
+
     wire: list[Json] = []
     used_ids: set[str] = set()
     owed_ids: deque[str] = deque()
@@ -60,6 +65,8 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
         content = body.get("content")
         if isinstance(content, str) and content.isspace():
             content = None
+        elif isinstance(content, list) and place < images_from:
+            content = [part if "text" in part else _NO_IMAGE for part in content]
         if "inline_reasoning" in replay:
             content = replay["inline_reasoning"] + (content or "")
         sent = {"role": body["role"], "content": content or _EMPTY}

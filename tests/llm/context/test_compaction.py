@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 from hypothesis import settings
@@ -65,9 +66,15 @@ async def test_a_question_that_cannot_fit_is_refused_with_the_numbers():
     assert not model.requests
 
 
-async def test_no_write_is_left_out_to_make_room():
-    with pytest.raises(ModelError, match="record of writes"):
-        await compacted(Summariser(), QUESTION, *steps(20), writes=WRITES * 1_000)
+@pytest.mark.parametrize("harder", [False, True])
+async def test_of_too_many_writes_the_latest_are_listed_and_the_rest_counted(harder):
+    model, writes = Summariser(), [f"restart(pod={n}): succeeded" for n in range(20_000)]
+    messages = (await compacted(model, QUESTION, *steps(20), writes=writes, harder=harder)).messages
+    heading, *listed = messages[0].body["content"].rpartition("\n\n")[2].splitlines()
+    assert len(listed) > 100
+    assert listed == writes[-len(listed) :]
+    assert f"The {len(writes) - len(listed)} oldest writes are left out" in heading
+    assert not is_crowded(model, request_of(*messages))
 
 
 def test_a_long_question_does_not_make_every_step_crowded():
@@ -104,7 +111,8 @@ class Conversation(RuleBasedStateMachine):
             assert not list(request_faults(payload_of(request)))
         assert self.question in self.history
         sent = str([message.body for message in self.history])
-        assert all(line.partition(":")[0] in sent for line in self.writes)
+        left_out = int(counted[1]) if (counted := re.search(r"(\d+) oldest writes", sent)) else 0
+        assert all(line.partition(":")[0] in sent for line in self.writes[left_out:])
 
     @rule(calls=calls, said=texts, thought=texts, follow_up=st.booleans(), refused_as_too_long=st.booleans())
     def step(self, calls, said, thought, follow_up, refused_as_too_long):
