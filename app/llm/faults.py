@@ -12,6 +12,8 @@ import orjson
 from app.domain.json_types import Json
 from app.llm.provider_rules import LASTING, Dispensable, named_in
 
+MOST_ERROR_CHARS = 64_000
+
 _TOO_LONG = re.compile(
     r"context[ _]?(length|window|size|limit)|(prompt|input|request) (is )?too (long|large)|request_too_large"
     r"|exceeds the max(imum)? (number of tokens|model len)|maximum model length|maximum prompt length"
@@ -69,6 +71,7 @@ class Fault(Exception):
 
 
 def fault_of_status(status: int, reason: str, headers: Mapping[str, str]) -> Fault:
+    reason = reason[:MOST_ERROR_CHARS]
     fault = Fault(f"HTTP {status}: {reason}", status=status, retry_after=_retry_after(headers) or _delay_in(reason))
     # Some servers answer 500 to a request that they will never take, and 429 to an account without credit.
     hopeless = fault.code == "context_overflow" or fault.blamed or _OUT_OF_QUOTA.search(reason)
@@ -103,6 +106,7 @@ def _reason(problem: object) -> str:
 
 
 def with_notes(message: str, error: object) -> str:
+    message = message[:MOST_ERROR_CHARS]
     notes = "; ".join(note for note in _notes(error) if note not in message) if isinstance(error, dict) else ""
     return f"{message} ({notes})" if notes else message
 
@@ -115,7 +119,7 @@ def _notes(error: Json) -> Iterator[str]:
     metadata = error.get("metadata")
     for cause in (isinstance(metadata, dict) and metadata.get("raw"), error.get("innererror"), error.get("details")):
         if cause:
-            yield " ".join((cause if isinstance(cause, str) else str(cause)).split())
+            yield " ".join(str(cause)[:MOST_ERROR_CHARS].split())
 
 
 def _delay_in(reason: str) -> float:

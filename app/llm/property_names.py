@@ -54,15 +54,14 @@ def schema_with(schema: Any, aliases: dict[str, str]) -> Any:
 
 def arguments_with(value: Any, names: dict[str, str]) -> Any:
     """Renames keys at any depth. A key whose new name is there already stays, so that no value is lost."""
+    if not names or not isinstance(value, dict | list):
+        return value
     if isinstance(value, list):
         return [arguments_with(item, names) for item in value]
-    if not isinstance(value, dict):
-        return value
     return {
         key if names.get(key, key) in value else names[key]: arguments_with(item, names) for key, item in value.items()
     }
 
 
-def with_real_names(arguments: Json, function: Json) -> Json:
-    real_names = {alias: name for name, alias in aliases_in(function).items()}
-    return arguments_with(arguments, real_names) if real_names else arguments
+def real_names_in(function: Json) -> dict[str, str]:
+    return {alias: name for name, alias in aliases_in(function).items()}

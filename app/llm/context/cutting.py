@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from app.llm.context.tokens import text_tokens
+from app.llm.context.tokens import MOST_CHARS_PER_TOKEN, text_tokens
 
 
 def fair_limit(sizes: Sequence[int], budget: int) -> int:
@@ -17,12 +17,15 @@ def fair_limit(sizes: Sequence[int], budget: int) -> int:
 
 def cut(text: str, limit: int, mark: Callable[[int], str] = lambda _: " [...] ") -> str:
     """Replaces the middle of a text over `limit` tokens with `mark(length of the head)`, which is never cut."""
-    size = text_tokens(text)
     mark_size = text_tokens(mark(len(text)))
+    # What lies further in than this cannot be kept, so it is not counted.
+    reach = max(limit, mark_size, 1) * MOST_CHARS_PER_TOKEN // 2
+    ends = text if len(text) <= 2 * reach else text[:reach] + text[-reach:]
+    size = text_tokens(ends)
     if size <= max(limit, mark_size):
         return text
     room = max(limit - mark_size, 0)
-    keep = len(text) * room // size // 2
+    keep = len(ends) * room // size // 2
     # The ends may be denser than the whole.
     while keep and (kept := text_tokens(text[:keep] + text[-keep:])) > room:
         keep = min(keep * room // kept, keep * 49 // 50)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.llm.context.cutting import cut, fair_limit
-from app.llm.context.tokens import MOST_TOKENS_PER_CHAR, prompt_room, text_tokens
+from app.llm.context.tokens import MOST_CHARS_PER_TOKEN, MOST_TOKENS_PER_CHAR, prompt_room, text_tokens
 from app.llm.model import Model
 
 _RESULT_SHARE_OF_WINDOW = 0.15
@@ -20,7 +20,8 @@ def share_room(model: Model, results: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def fit_results(results: Sequence[tuple[str, str]], together: int, each: int = _MOST_RESULT_TOKENS) -> list[str]:
-    limit = fair_limit([min(text_tokens(text), each) for _, text in results], together)
+    sizes = [each if len(text) > each * MOST_CHARS_PER_TOKEN else min(text_tokens(text), each) for _, text in results]
+    limit = fair_limit(sizes, together)
     return [_cut_result(call_id, text, limit) for call_id, text in results]
 
 

@@ -10,6 +10,8 @@ from app.llm.model import Message, Model, Request
 
 # An emoji is four bytes of 0.3 tokens each.
 MOST_TOKENS_PER_CHAR = 1.2
+# Rounded up, so that this many characters are always more than a token.
+MOST_CHARS_PER_TOKEN = 4
 
 # Digits and punctuation merge poorly, so logs and JSON take about twice the tokens of prose.
 _DENSE_BYTES = (string.digits + string.punctuation + "\t\r\n").encode()

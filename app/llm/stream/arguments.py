@@ -8,31 +8,56 @@ from typing import Any, NoReturn
 import orjson
 
 from app.domain.json_types import Json
+from app.llm.json_size import is_within, values_in
 
 MOST_ARGUMENT_CHARS = 1_000_000
 MOST_ARGUMENT_DEPTH = 64
+# Of all the calls of one reply.
+MOST_ARGUMENT_VALUES = 50_000
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_MOST_DIGITS = 20
 _ENVELOPES = ("arguments", "parameters", "args", "input")
 
 
-def parse_arguments(text: str) -> Json | None:
-    if len(text) > MOST_ARGUMENT_CHARS:
-        return None
-    text = text.strip()
-    if fenced := _FENCED.fullmatch(text):
-        text = fenced[1]
-    try:
-        value = _load(text)
-        if isinstance(value, str):
-            value = _load(value)
-        # Refuses what could not be stored as it is: lone surrogates, and integers over 64 bits.
-        orjson.dumps(value)
-    except (ValueError, RecursionError, orjson.JSONEncodeError):
-        return None
-    if value is None:
-        return {}
-    return value if isinstance(value, dict) and nests_within(value, MOST_ARGUMENT_DEPTH) else None
+class ArgumentParser:
+    """Parses the arguments of one reply's calls, which share one limit on their values."""
+
+    def __init__(self) -> None:
+        self._values_left = MOST_ARGUMENT_VALUES
+
+    def parse(self, text: str) -> Json | None:
+        if len(text) > MOST_ARGUMENT_CHARS:
+            return None
+        text = text.strip()
+        if fenced := _FENCED.fullmatch(text):
+            text = fenced[1]
+        try:
+            value = self._load(text)
+            if isinstance(value, str):
+                value = self._load(value)
+            # Refuses what could not be stored as it is: lone surrogates, and integers over 64 bits.
+            orjson.dumps(value)
+        except (ValueError, RecursionError, orjson.JSONEncodeError):
+            return None
+        if value is None:
+            return {}
+        fits = isinstance(value, dict) and is_within(value, depth=MOST_ARGUMENT_DEPTH, values=MOST_ARGUMENT_VALUES)
+        return value if fits else None
+
+    def _load(self, text: str) -> Any:
+        values = values_in(text.encode(), self._values_left)
+        if values > self._values_left:
+            raise ValueError("too many values")
+        self._values_left -= values
+        # Not orjson, which would round a long integer and take the last of two equal keys without a word.
+        return json.loads(
+            text.strip() or "{}",
+            object_pairs_hook=_unambiguous,
+            parse_int=_integer,
+            parse_float=_finite,
+            parse_constant=_refuse,
+        )
 
 
 def unwrap(arguments: Json, function: Json) -> Json:
@@ -47,23 +72,15 @@ def unwrap(arguments: Json, function: Json) -> Json:
     return dict(inner) if is_envelope else arguments
 
 
-def nests_within(value: object, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(nests_within(item, depth - 1) for item in items)
-
-
-def _load(text: str) -> Any:
-    # Not orjson, which would round a long integer and take the last of two equal keys without a word.
-    return json.loads(text.strip() or "{}", object_pairs_hook=_unambiguous, parse_float=_finite, parse_constant=_refuse)
-
-
 def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
     members = dict(pairs)
     if len(members) < len(pairs) and any(members[key] != value for key, value in pairs):
         raise ValueError("a key has two values")
     return members
+
+
+def _integer(text: str) -> int:
+    return int(text) if len(text) <= _MOST_DIGITS else _refuse(text)
 
 
 def _finite(text: str) -> float:
@@ -72,4 +89,4 @@ def _finite(text: str) -> float:
 
 
 def _refuse(text: str) -> NoReturn:
-    raise ValueError("not a finite number")
+    raise ValueError("not a number that can be stored")

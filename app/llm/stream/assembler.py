@@ -6,15 +6,17 @@ from app.domain.encoding import storable, storable_json
 from app.domain.json_types import Json
 from app.llm.context.tokens import request_tokens, text_tokens
 from app.llm.faults import Fault, fault_in_stream
+from app.llm.json_size import is_within
 from app.llm.model import Reply, ReplyListener, Request, Usage
 from app.llm.profile import Profile
-from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, nests_within
+from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, MOST_ARGUMENT_VALUES
 from app.llm.stream.calls import CallAssembler
 from app.llm.stream.endings import read_ending, truest_reason
 from app.llm.stream.inline_reasoning import ReasoningSplitter, end_of_unopened_reasoning
 from app.llm.stream.reasoning import SIGNED_FIELDS, STATE_FIELDS, ReasoningState
 
 MOST_TEXT_CHARS = 2_000_000
+# Of the calls, signatures and reasoning blocks together.
 MOST_REPLY_CHARS = 2_000_000
 MOST_CHUNKS = 500_000
 
@@ -71,8 +73,6 @@ class Assembler:
 
     def feed(self, chunk: Json) -> None:
         self.chunks += 1
-        if self.chunks > MOST_CHUNKS or self._size > MOST_REPLY_CHARS:
-            raise Fault(f"the reply is longer than {MOST_CHUNKS} chunks or {MOST_REPLY_CHARS} characters")
         try:
             if chunk.get("error"):
                 raise fault_in_stream(chunk)
@@ -86,6 +86,8 @@ class Assembler:
                     self.finish_reason = storable(truest_reason(reason, choice, self.finish_reason))
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise Fault(f"a chunk is not in the chat completions format ({error})", transient=True) from error
+        if self.chunks > MOST_CHUNKS or self._size > MOST_REPLY_CHARS:
+            raise Fault(f"the reply is longer than {MOST_CHUNKS} chunks or {MOST_REPLY_CHARS} characters")
 
     def _feed_delta(self, delta: Json) -> None:
         if text := delta.get("reasoning_content"):
@@ -158,8 +160,10 @@ class Assembler:
             replay["voids_earlier"] = True
         elif not (fields or call_states or inline):
             return None
-        if not nests_within(replay, MOST_ARGUMENT_DEPTH):
-            raise Fault(f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels")
+        if not is_within(replay, depth=MOST_ARGUMENT_DEPTH, values=MOST_ARGUMENT_VALUES):
+            raise Fault(
+                f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels, or holds over {MOST_ARGUMENT_VALUES} values"
+            )
         storable_replay: Json = storable_json(replay)
         return storable_replay
 

@@ -3,20 +3,21 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from app.domain.encoding import storable
 from app.domain.json_types import Json
 from app.llm.faults import Fault
 from app.llm.model import ProposedCall
-from app.llm.property_names import with_real_names
-from app.llm.stream.arguments import MOST_ARGUMENT_CHARS, parse_arguments, unwrap
+from app.llm.property_names import arguments_with, real_names_in
+from app.llm.stream.arguments import MOST_ARGUMENT_CHARS, ArgumentParser, unwrap
 
 MOST_CALLS = 1_000
 
 _STATE_FIELDS = ("extra_content", "provider_specific_fields")
 _NAME_CHARS = 256
-# `is_whole` parses all of a call's text. Without this limit, a stream could make that cost quadratic.
-_MOST_PARSES = 20
+# `_is_whole` parses all of a call's text. Without this limit on a reply, a stream could make that cost quadratic.
+_MOST_PROBED_CHARS = 4_000_000
 
 
 @dataclass
@@ -30,13 +31,6 @@ class _Draft:
     state: Json = field(default_factory=dict)
     # Its name came again after some of its arguments, which may announce another call.
     named_again: bool = False
-    parses: int = 0
-
-    def is_whole(self) -> bool:
-        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
-            return False
-        self.parses += 1
-        return self.parses <= _MOST_PARSES and parse_arguments("".join(self.pieces)) is not None
 
 
 class CallAssembler:
@@ -47,6 +41,8 @@ class CallAssembler:
         self._drafts: list[_Draft] = []
         self._by_id: dict[str | None, _Draft] = {}
         self._by_index: dict[int | None, _Draft] = {}
+        self._prober = ArgumentParser()
+        self._probed_chars = 0
 
     @property
     def begun(self) -> bool:
@@ -62,7 +58,7 @@ class CallAssembler:
 
         draft = self._find(call_id, index, name, text) or self._open(call_id, index)
         draft.named_again = bool(draft.pieces) and (draft.named_again or bool(name))
-        if text.lstrip().startswith("{") and draft.is_whole():
+        if text.lstrip().startswith("{") and self._is_whole(draft):
             before = "".join(draft.pieces)
             is_same_call = bool(call_id) or not draft.named_again
             if is_same_call and before in ("{}", text):
@@ -80,6 +76,13 @@ class CallAssembler:
         state = {key: fragment[key] for key in _STATE_FIELDS if fragment.get(key)}
         draft.state |= state
         return len(text) + len(call_id or "") + (len(repr(state)) if state else 0)
+
+    def _is_whole(self, draft: _Draft) -> bool:
+        if self._probed_chars > _MOST_PROBED_CHARS or not draft.pieces or not draft.pieces[-1].rstrip().endswith("}"):
+            return False
+        text = "".join(draft.pieces)
+        self._probed_chars += len(text)
+        return self._prober.parse(_paired(text)) is not None
 
     def _find(self, call_id: str | None, index: int | None, name: str, text: str) -> _Draft | None:
         at_index = self._by_index.get(index) if index is not None else None
@@ -108,7 +111,12 @@ class CallAssembler:
         return None if is_other_tool else draft
 
     def _continues_name(self, draft: _Draft, more: str) -> bool:
-        return not draft.pieces and any(tool["function"]["name"].startswith(draft.name + more) for tool in self._tools)
+        return not draft.pieces and draft.name + more in self._beginnings_of_names
+
+    @cached_property
+    def _beginnings_of_names(self) -> set[str]:
+        names = (tool["function"]["name"] for tool in self._tools)
+        return {name[: end + 1] for name in names for end in range(len(name))}
 
     def _open(self, call_id: str | None, index: int | None) -> _Draft:
         if len(self._drafts) == MOST_CALLS:
@@ -120,23 +128,30 @@ class CallAssembler:
     def finish(self, *, hit_limit: bool) -> tuple[list[ProposedCall], list[Json]]:
         """The calls, and for each what its provider needs back."""
         drafts = [draft for draft in self._drafts if draft.name or draft.pieces]
-        functions = {tool["function"]["name"]: tool["function"] for tool in self._tools} if drafts else {}
-        calls = []
+        called = {draft.name for draft in drafts}
+        functions = {name: tool["function"] for tool in self._tools if (name := tool["function"]["name"]) in called}
+        real_names = {name: real_names_in(function) for name, function in functions.items()}
+        calls, parser = [], ArgumentParser()
         for draft in drafts:
-            # Joins a surrogate pair that was split over two fragments.
-            text = "".join(draft.pieces).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-            arguments = parse_arguments(text)
+            text = _paired("".join(draft.pieces))
+            arguments = parser.parse(text)
             # The limit may also fall between the last call's name and its arguments.
             truncated = hit_limit and (arguments is None or (not arguments and draft is drafts[-1]))
             if arguments and draft.name in functions:
-                arguments = with_real_names(unwrap(arguments, functions[draft.name]), functions[draft.name])
+                arguments = arguments_with(unwrap(arguments, functions[draft.name]), real_names[draft.name])
             calls.append(
                 ProposedCall(
                     provider_id=draft.id and storable(draft.id),
                     name=storable(draft.name),
                     arguments=None if truncated else arguments,
-                    raw_arguments=storable(text[:MOST_ARGUMENT_CHARS]),
+                    # Text that could be parsed can be stored as it is.
+                    raw_arguments=storable(text[:MOST_ARGUMENT_CHARS]) if arguments is None else text,
                     truncated=truncated,
                 )
             )
         return calls, [{"id": draft.id, **draft.state} for draft in drafts]
+
+
+def _paired(text: str) -> str:
+    """Joins a surrogate pair that was split over two fragments."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -5,6 +5,7 @@ import re
 from app.domain.json_types import Json
 from app.llm.faults import Fault
 
+_MOST_REASON_CHARS = 100
 _FINISHED = {"stop", "end_turn", "stop_sequence", "completed", "tool_calls", "tool_use"}
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "continuation"}
 _FILTERED = re.compile(
@@ -22,7 +23,8 @@ def truest_reason(reason: str, choice: Json, earlier: str | None) -> str:
     native = choice.get("native_finish_reason") or (choice.get("provider_specific_fields") or {}).get(
         "native_finish_reason"
     )
-    return next((word for word in (reason, native, earlier) if word and _is_unfinished(word.lower())), reason)
+    words = [word[:_MOST_REASON_CHARS] for word in (reason, native, earlier) if word]
+    return next((word for word in words if _is_unfinished(word.lower())), words[0])
 
 
 def _is_unfinished(word: str) -> bool:

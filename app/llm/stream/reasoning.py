@@ -1,12 +1,14 @@
 """Collects the signed and encrypted reasoning that a provider must get back exactly."""
 
 from app.domain.json_types import Json
+from app.llm.faults import Fault
 
 PLAIN_FIELDS = frozenset(("reasoning_content", "reasoning"))
 SIGNED_FIELDS = frozenset(("thinking_blocks", "reasoning_details", "reasoning_items"))
 STATE_FIELDS = SIGNED_FIELDS | {"extra_content", "provider_specific_fields"}
 
 _TEXT_KEYS = ("thinking", "text", "summary")
+_MOST_BLOCKS = 10_000
 
 
 class _Blocks:
@@ -17,6 +19,8 @@ class _Blocks:
 
     def feed(self, piece: Json) -> None:
         if not self._continues(piece):
+            if len(self._blocks) == _MOST_BLOCKS:
+                raise Fault(f"the reply holds more than {_MOST_BLOCKS} blocks of reasoning")
             self._blocks.append(({}, {}))
         fields, texts = self._blocks[-1]
         for key, value in piece.items():

@@ -10,9 +10,10 @@ import orjson
 
 from app.config.proxies import proxy_for
 from app.domain.json_types import Json
-from app.llm.faults import Fault, fault_of_status, reason_in
+from app.llm.faults import MOST_ERROR_CHARS, Fault, fault_of_status, reason_in
+from app.llm.json_size import values_in
 from app.llm.profile import Profile
-from app.llm.stream.assembler import MOST_REPLY_CHARS, Assembler
+from app.llm.stream.assembler import Assembler
 from app.llm.transports.formats.anthropic import Anthropic
 from app.llm.transports.formats.chat import Chat
 from app.llm.transports.formats.gemini import Gemini
@@ -27,7 +28,8 @@ _FORMATS: dict[str, type[WireFormat]] = {
     "gemini": Gemini,
 }
 _CONNECT_SECONDS = 30
-_ERROR_BYTES = 64_000
+_MOST_EVENT_BYTES = 16_000_000
+_MOST_EVENT_VALUES = 60_000
 _END_OF_BODY_SECONDS = 0.25
 # Some servers leave it off their last event.
 _END_OF_EVENT = b"\n\n"
@@ -69,10 +71,10 @@ class HttpTransport:
                 self._url, data=orjson.dumps(body), headers=self._headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 if response.status != 200:
-                    reason = reason_in(await _read_up_to(response, _ERROR_BYTES))
+                    reason = reason_in(await _read_up_to(response, MOST_ERROR_CHARS))
                     raise fault_of_status(response.status, reason, response.headers)
                 if response.content_type == "application/json":
-                    _feed(await _read_up_to(response, MOST_REPLY_CHARS), wire, assembler)
+                    _feed(await _read_up_to(response, _MOST_EVENT_BYTES), wire, assembler)
                     if not assembler.finish_reason:
                         raise Fault(f"the answer is not a {wire.title} stream; check api_base")
                 else:
@@ -91,8 +93,8 @@ async def _read_events(response: aiohttp.ClientResponse, wire: WireFormat, assem
     while data != b"" and not wire.ended:
         data = await response.content.readany()
         pending_bytes += len(data)
-        if pending_bytes > MOST_REPLY_CHARS:
-            raise Fault(f"an event is longer than {MOST_REPLY_CHARS} bytes")
+        if pending_bytes > _MOST_EVENT_BYTES:
+            raise Fault(f"an event is longer than {_MOST_EVENT_BYTES} bytes")
         for event in events.feed(data or _END_OF_EVENT):
             if event == b"[DONE]":
                 await _spare_connection(response)
@@ -130,6 +132,8 @@ async def _read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
 
 
 def _parse(data: bytes) -> Any:
+    if len(data) > _MOST_EVENT_VALUES and values_in(data, _MOST_EVENT_VALUES) > _MOST_EVENT_VALUES:
+        raise Fault(f"an event holds more than {_MOST_EVENT_VALUES} values")
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:

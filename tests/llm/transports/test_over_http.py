@@ -270,3 +270,18 @@ async def test_more_than_a_hundred_streams_are_open_at_once(serve):
     async with asyncio.timeout(60):
         replies = await asyncio.gather(*(model.reply(QUESTION, Heard()) for _ in range(everyone.parties)))
     assert {reply.content for reply in replies} == {"Fine."}
+
+
+async def test_an_event_of_too_many_values_is_refused_but_text_that_looks_like_them_is_not(serve):
+    dense = [[]] * 100_000
+    _, model = await serve([event({"choices": [], "padding": dense})], [text(json.dumps(dense)), STOP, DONE])
+    assert "an event holds more than 60000 values" in (await failure_of(model))[1]
+    assert (await model.reply(QUESTION, Heard())).content == json.dumps(dense)
+
+
+async def test_an_image_that_the_provider_refuses_fails_only_its_own_turn(serve):
+    shown = user([{"type": "text", "text": "Why?"}, {"type": "image_url", "image_url": {"url": "data:image/png;,"}}])
+    server, model = await serve(*(refusal(400, "Could not process image") for _ in range(2)), ANSWER)
+    assert "Could not process image" in (await failure_of(model, request_of(shown)))[1]
+    assert (await model.reply(request_of(shown, user("Never mind that.")), Heard())).content == "Fine."
+    assert [part["type"] for part in server.bodies[-1]["messages"][1]["content"]] == ["text", "text"]

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from app.llm.property_names import aliases_in, with_real_names
+from app.llm.property_names import aliases_in, arguments_with, real_names_in
 from app.llm.provider_rules import known_for
 from tests.llm.helpers import TOOLS, assistant, payload_of, profile_of, request_of, result, tool, user
 from tests.support.histories import request_faults
@@ -147,7 +147,7 @@ def test_odd_property_names_have_distinct_aliases_at_any_depth_that_lead_back():
     sent = json.loads(payload["messages"][2]["tool_calls"][0]["function"]["arguments"])
     assert list(sent) == list(schema["properties"]) == schema["required"]
     assert not aliases_in({"parameters": schema})
-    assert with_real_names(sent, odd["function"]) == arguments
+    assert arguments_with(sent, real_names_in(odd["function"])) == arguments
 
 
 def test_store_is_given_up_only_for_a_gateways_chat_api():

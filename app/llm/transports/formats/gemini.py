@@ -72,6 +72,7 @@ class Gemini(WireFormat):
 
     def _delta(self, parts: list[Json]) -> Json:
         delta: Json = {}
+        texts: dict[str, list[str]] = {}
         for part in parts:
             signature = part.get("thoughtSignature")
             if call := part.get("functionCall"):
@@ -85,11 +86,11 @@ class Gemini(WireFormat):
                 self._calls += 1
                 continue
             field = "reasoning_content" if part.get("thought") else "content"
-            delta[field] = delta.get(field, "") + part.get("text", "")
+            texts.setdefault(field, []).append(part.get("text", ""))
             if signature:
                 delta.setdefault("provider_specific_fields", {"thought_signatures": []})
                 delta["provider_specific_fields"]["thought_signatures"].append(signature)
-        return delta
+        return delta | {field: "".join(pieces) for field, pieces in texts.items()}
 
 
 def _parts(message: Json, names: dict[str, str]) -> list[Json]:
