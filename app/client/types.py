@@ -116,6 +116,8 @@ class Turn(Resource):
     status: Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
     ask: str
     analysis: str | None
+    # `length` marks an answer that is cut off.
+    finish_reason: str | None = None
     sections: dict[str, str | None] | None
     pending_approvals: list[PendingApproval]
     pending_client_calls: list[ClientCall]

@@ -136,6 +136,8 @@ class Progress(BaseModel):
     result_was_cut: bool = False
     mended_answers: int = 0
     post_processing: bool = False
+    # Why the model's answer ended.
+    finish_reason: str | None = None
     # A hook's reason to end the turn.
     end_reason: str | None = None
     # Since when workers whose config lacks something that it needs have been passing it on.

@@ -44,7 +44,8 @@ def _details(event_name: str, data: Json) -> list[Json]:
     if event_name == "approval_required":
         return _calls(data["pending_approvals"])
     if event_name == "ai_answer_end":
-        return [_plain(data["analysis"])]
+        is_cut_off = data.get("metadata", {}).get("finish_reason") == "length"
+        return [_plain(data["analysis"]), *([_plain("The model's output limit cut this answer off.")] * is_cut_off)]
     if event_name == "turn_cancelled":
         return [_plain(f"Reason: {data['reason']}")]
     return [_plain(f"{data['code']}: {data['msg']}")]

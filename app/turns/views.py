@@ -20,6 +20,7 @@ class TurnView(BaseModel):
     ask: str
     model: str
     analysis: str | None
+    finish_reason: str | None = Field(description="Why the answer ended. `length` marks one that is cut off.")
     sections: dict[str, str | None] | None
     runbooks: list[str]
     pending_approvals: list[PendingApproval]
@@ -64,6 +65,7 @@ def view(state: TurnState) -> TurnView:
         {
             **vars(turn),
             "model": turn.options.model,
+            "finish_reason": turn.progress.finish_reason if turn.status == "completed" else None,
             "runbooks": turn.progress.runbooks,
             "usage": turn.progress.usage,
             "pending_approvals": pending_approvals(state.batch),

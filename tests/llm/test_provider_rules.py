@@ -183,3 +183,32 @@ def test_azure_is_asked_by_the_responses_api_to_store_nothing(api, server):
     api.ask("Why?", model="azure").last("error")
     body = server.bodies[0]
     assert ("input" in body, body["store"], body["include"]) == (True, False, ["reasoning.encrypted_content"])
+
+
+WRITTEN = json.dumps({"name": "read", "arguments": {"key": "k"}})
+
+
+@every_transport
+def test_a_call_written_as_text_is_asked_for_again_and_then_fails_with_the_cause(api, server, transport):
+    server.will(lambda _: stream({"content": WRITTEN if len(server.bodies) == 1 else "Fine."}))
+    assert answer_of(api, f"plain-{transport}") == "Fine."
+    server.will(lambda _: stream({"content": f"<tool_call>{WRITTEN}</tool_call>"}))
+    events = api.ask("Why?", model=f"plain-{transport}")
+    assert "writes its tool calls as text" in events.last("error")["msg"]
+    assert (len(server.bodies), events.all("start_tool_calling")) == (3, [])
+
+
+def test_an_answer_may_look_like_a_call_if_its_schema_asks_for_that(api, server):
+    server.will(lambda _: stream({"content": WRITTEN}))
+    wanted = {"type": "json_schema", "json_schema": {"schema": {"required": ["name", "arguments"]}}}
+    assert answer_of(api, "plain-direct", response_format=wanted) == WRITTEN
+
+
+@every_transport
+@pytest.mark.parametrize(("cuts", "analysis", "reason"), [(1, " 1 2", "stop"), (9, " 1 2 3", "length")])
+def test_a_cut_answer_is_continued_or_marked_on_the_turn(api, server, transport, cuts, analysis, reason):
+    server.will(
+        lambda _: stream({"content": f" {len(server.bodies)}"}, "length" if len(server.bodies) <= cuts else "stop")
+    )
+    turn = api.turn(api.ask("Why?", model=f"plain-{transport}").last("ai_answer_end")["turn_id"])
+    assert (turn["analysis"], turn["finish_reason"]) == (analysis, reason)

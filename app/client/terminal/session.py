@@ -64,6 +64,8 @@ class Terminal:
         elif turn.analysis:
             self.output.file.write(visible(turn.analysis) + "\n")
             self.output.file.flush()
+        if turn.finish_reason == "length":
+            self.console.print(plain("This answer is cut off: the model reached its output limit.", "yellow"))
         if turn.error and turn.status == "failed":
             self.console.print(plain(f"The turn failed: {turn.error.message} ({turn.error.code})", "red"))
         self.console.print(plain(spending(turn.usage), "dim"))

@@ -8,7 +8,9 @@ from app.domain.encoding import storable
 from app.domain.records import INQUEST, Author
 from app.llm.context.compaction import is_crowded
 from app.llm.context.tokens import new_message
+from app.llm.continuing import whole_reply
 from app.llm.model import ModelError, Reply, Request
+from app.llm.written_calls import is_written_call
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
 from app.turns.engine.answers import Answer, read_answer
@@ -28,6 +30,8 @@ _ANSWER_NOW = new_message(
     {"role": "user", "content": "No more tools can be called. Answer now from what you have, and say what is unknown."}
 )
 _EMPTY = "Your reply was empty. Call a tool, or give your answer."
+_WRITTEN_CALL = "You wrote a tool call as text, so nothing ran. Make it as a real tool call, or give your answer."
+_NO_PARSER = "The model writes its tool calls as text. If you host it, turn on its server's parser for tool calls"
 
 
 class Step:
@@ -112,7 +116,7 @@ class Step:
 
     async def _call(self, request: Request) -> Reply:
         with observing.model_call(self._snapshot.config.models[self._model.name], self._state.turn) as report:
-            reply = await self._model.reply(request, self)
+            reply = await whole_reply(self._model, request, self)
             report(reply)
         return reply
 
@@ -161,6 +165,9 @@ class Step:
         if not content.strip():
             self._mend(_EMPTY, f"The model gave no answer (finish reason: {reply.finish_reason})")
             return
+        if self._is_written_call(answer):
+            self._mend(_WRITTEN_CALL, _NO_PARSER)
+            return
         state.add_message(
             {"role": "assistant", "content": content}, Author(kind="model", name=reply.model), reply.replay
         )
@@ -171,10 +178,19 @@ class Step:
         state.turn.sections = answer.sections
         if options.post_processing_prompt and not self._progress.post_processing:
             self._keep_text(answer.analysis, reply.reasoning)
-            self._progress.post_processing = True
+            self._progress.post_processing, self._progress.finish_reason = True, reply.finish_reason
             state.add_message({"role": "user", "content": options.post_processing_prompt}, INQUEST)
         else:
-            transitions.complete(state, self._model, answer.analysis, reply.finish_reason)
+            # A rewrite of an answer that was cut off lacks what that answer lacked.
+            was_cut = self._progress.finish_reason == "length"
+            transitions.complete(state, self._model, answer.analysis, "length" if was_cut else reply.finish_reason)
+
+    def _is_written_call(self, answer: Answer) -> bool:
+        """An answer that fits the request's own schema is what was asked for, whatever it looks like."""
+        admission, wanted = self._batch.router.admission, self._options.response_format
+        if wanted and wanted["type"] == "json_schema" and not answer.fault:
+            return False
+        return bool(admission.offered) and is_written_call(answer.content, admission.entries)
 
     def _mend(self, request: str, failure: str) -> None:
         """Asks the model to answer again, or fails the turn if the steps or the retries are used up."""

@@ -200,7 +200,7 @@ def close_batch(state: TurnState, model: Model, folds: Mapping[str, str] = {}) -
 def complete(state: TurnState, model: Model, analysis: str, finish_reason: str | None) -> None:
     turn = state.turn
     _end(state, model, "completed")
-    turn.analysis = analysis
+    turn.analysis, turn.progress.finish_reason = analysis, finish_reason
     metadata = events.AnswerMetadata(
         usage=turn.progress.usage,
         model=model.name,
