@@ -11,6 +11,8 @@ from app.demo.loopback import serve_in_thread
 from tests.llm.transports.wires.wire import sse
 
 TRANSPORTS = ("direct", "litellm")
+# LiteLLM reads these providers' streams itself, and OpenAI's through OpenAI's library.
+OWN_HANDLERS = ("mistral", "deepseek", "groq", "hosted_vllm", "openrouter")
 every_transport = pytest.mark.parametrize("transport", TRANSPORTS)
 
 
@@ -98,6 +100,7 @@ def api(launch_for_module, server):
             for transport in TRANSPORTS
         }
         models |= {f"gpt-{transport}": {"model": "openai/gpt-4.1", "transport": transport} for transport in TRANSPORTS}
+        models |= {name: {"model": f"{name}/house"} for name in OWN_HANDLERS}
         models["azure"] = {"model": "azure/gpt-5.6"}
         yield launch_for_module(models={name: shared | model for name, model in models.items()}).api
 
@@ -146,6 +149,14 @@ def test_an_interrupted_reply_is_asked_for_again(api, server, transport, ending)
         )
     )
     assert answer_of(api, f"plain-{transport}") == "Fine."
+
+
+@pytest.mark.parametrize("model", OWN_HANDLERS)
+def test_litellm_hides_no_providers_interruption(api, server, model):
+    server.will(
+        lambda _: stream({"content": "Cut"}, "abort") if len(server.bodies) == 1 else stream({"content": "Fine."})
+    )
+    assert answer_of(api, model) == "Fine."
 
 
 @every_transport

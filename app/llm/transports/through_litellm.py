@@ -3,6 +3,7 @@
 import asyncio
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -23,9 +24,26 @@ _OFFLINE = {
 }
 
 
+# The finish reasons that LiteLLM has looked up for the call that this task is making.
+_reasons_seen: ContextVar[set[str]] = ContextVar("reasons_seen")
+
+
+class _NotedReasons(dict[str, str]):
+    """Stands in for LiteLLM's table of finish reasons, by which `error` and every unknown word become `stop`.
+
+    For most providers, this look-up is the only place where their own word can be seen.
+    """
+
+    def get(self, reason: str, default: Any = None) -> Any:
+        _reasons_seen.get(set()).add(reason)
+        return super().get(reason, default)
+
+
 def _import_litellm() -> Any:
     import litellm
 
+    helpers: Any = litellm.litellm_core_utils.core_helpers
+    helpers._FINISH_REASON_MAP = _NotedReasons(helpers._FINISH_REASON_MAP)
     litellm.disable_hf_tokenizer_download = True
     litellm.suppress_debug_info = True
     return litellm
@@ -66,6 +84,8 @@ class LiteLLMTransport:
         litellm = _loading().result()
         # LiteLLM changes what it is given, and the tools and messages are shared with other requests.
         arguments = self._arguments | orjson.loads(orjson.dumps(payload))
+        reasons: set[str] = set()
+        _reasons_seen.set(reasons)
         try:
             stream = await litellm.acompletion(**arguments, extra_headers=dict(self._headers) or None)
             try:
@@ -77,11 +97,12 @@ class LiteLLMTransport:
             raise
         except Exception as error:
             raise _as_fault(error) from error
-        # LiteLLM's chunks say `stop` for a stream that merely ended, and for a reason that it does not know.
+        # LiteLLM's chunks say `stop` for a stream that merely ended.
         received = stream.received_finish_reason or stream.intermittent_finish_reason
         if not received:
             raise Fault("the stream ended before the reply did", transient=True)
-        assembler.feed({"choices": [{"finish_reason": received}]})
+        for reason in (*sorted(reasons), received):
+            assembler.feed({"choices": [{"finish_reason": reason}]})
 
 
 def _as_fault(error: Exception) -> Fault:

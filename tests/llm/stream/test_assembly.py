@@ -186,7 +186,7 @@ def test_a_reply_that_is_endless_malformed_or_refused_is_a_fault(deltas, reason)
 def test_the_calls_of_a_reply_share_one_limit_on_their_values():
     many, commas = json.dumps({"key": [0] * 30_000}), json.dumps({"key": '",' * 100_000})
     texts = [many, many, json.dumps(many), commas, A]
-    reply = assemble(*(piece(text, "read", index=index) for index, text in enumerate(texts)))
+    reply = assemble(*(piece(text, "read", id=f"c{place}") for place, text in enumerate(texts)))
     assert [call.arguments is not None for call in reply.calls] == [True, False, False, True, True]
 
 
