@@ -24,11 +24,14 @@ def texts_in(value: object) -> list[str]:
 
 def has_too_many_values(document: bytes) -> bool:
     """Judges JSON before it is parsed, by the marks between its values."""
-    if _marks(document) < MOST_VALUES:
-        return False
+    return _marks(document) >= MOST_VALUES and values_in(document) >= MOST_VALUES
+
+
+def values_in(document: bytes) -> int:
+    """About how many there are, keys included. Past `MOST_VALUES` the count may stop."""
     unescaped = document.replace(b"\\\\", b"").replace(b'\\"', b"")
     pieces = unescaped.split(b'"', 2 * MOST_VALUES)
-    return len(pieces) > 2 * MOST_VALUES or _marks(b"".join(pieces[::2])) >= MOST_VALUES
+    return MOST_VALUES if len(pieces) > 2 * MOST_VALUES else _marks(b"".join(pieces[::2]))
 
 
 def _marks(document: bytes) -> int:

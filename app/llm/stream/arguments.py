@@ -8,12 +8,10 @@ from typing import Any, NoReturn
 import orjson
 
 from app.domain.json_types import Json
-from app.llm.json_size import is_within, values_in
+from app.domain.json_values import MOST_VALUES, levels, values_in
 
 MOST_ARGUMENT_CHARS = 1_000_000
 MOST_ARGUMENT_DEPTH = 64
-# Of all the calls of one reply.
-MOST_ARGUMENT_VALUES = 50_000
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _MOST_DIGITS = 20
@@ -24,7 +22,7 @@ class ArgumentParser:
     """Parses the arguments of one reply's calls, which share one limit on their values."""
 
     def __init__(self) -> None:
-        self._values_left = MOST_ARGUMENT_VALUES
+        self._values_left = MOST_VALUES
 
     def parse(self, text: str) -> Json | None:
         if len(text) > MOST_ARGUMENT_CHARS:
@@ -42,12 +40,11 @@ class ArgumentParser:
             return None
         if value is None:
             return {}
-        fits = isinstance(value, dict) and is_within(value, depth=MOST_ARGUMENT_DEPTH, values=MOST_ARGUMENT_VALUES)
-        return value if fits else None
+        return value if isinstance(value, dict) and is_modest(value) else None
 
     def _load(self, text: str) -> Any:
-        values = values_in(text.encode(), self._values_left)
-        if values > self._values_left:
+        values = values_in(text.encode())
+        if values >= self._values_left:
             raise ValueError("too many values")
         self._values_left -= values
         # Not orjson, which would round a long integer and take the last of two equal keys without a word.
@@ -70,6 +67,16 @@ def unwrap(arguments: Json, function: Json) -> Json:
     inner = arguments[key]
     is_envelope = key in _ENVELOPES and key not in schema.get("properties", {}) and isinstance(inner, dict)
     return dict(inner) if is_envelope else arguments
+
+
+def is_modest(value: object) -> bool:
+    """Whether it is within the limits on depth and on values."""
+    values = 0
+    for depth, level in enumerate(levels(value)):
+        values += len(level)
+        if depth > MOST_ARGUMENT_DEPTH or values > MOST_VALUES:
+            return False
+    return True
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:

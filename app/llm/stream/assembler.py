@@ -4,12 +4,12 @@ from typing import Literal
 
 from app.domain.encoding import storable, storable_json
 from app.domain.json_types import Json
+from app.domain.json_values import MOST_VALUES
 from app.llm.context.tokens import request_tokens, text_tokens
 from app.llm.faults import Fault, fault_in_stream
-from app.llm.json_size import is_within
 from app.llm.model import Reply, ReplyListener, Request, Usage
 from app.llm.profile import Profile
-from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, MOST_ARGUMENT_VALUES
+from app.llm.stream.arguments import MOST_ARGUMENT_DEPTH, is_modest
 from app.llm.stream.calls import CallAssembler
 from app.llm.stream.endings import read_ending, truest_reason
 from app.llm.stream.inline_reasoning import ReasoningSplitter, end_of_unopened_reasoning
@@ -160,10 +160,8 @@ class Assembler:
             replay["voids_earlier"] = True
         elif not (fields or call_states or inline):
             return None
-        if not is_within(replay, depth=MOST_ARGUMENT_DEPTH, values=MOST_ARGUMENT_VALUES):
-            raise Fault(
-                f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels, or holds over {MOST_ARGUMENT_VALUES} values"
-            )
+        if not is_modest(replay):
+            raise Fault(f"the reply nests deeper than {MOST_ARGUMENT_DEPTH} levels, or holds over {MOST_VALUES} values")
         storable_replay: Json = storable_json(replay)
         return storable_replay
 

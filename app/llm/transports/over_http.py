@@ -10,8 +10,8 @@ import orjson
 
 from app.config.proxies import proxy_for
 from app.domain.json_types import Json
+from app.domain.json_values import MOST_VALUES, has_too_many_values
 from app.llm.faults import MOST_ERROR_CHARS, Fault, fault_of_status, reason_in
-from app.llm.json_size import values_in
 from app.llm.profile import Profile
 from app.llm.stream.assembler import Assembler
 from app.llm.transports.formats.anthropic import Anthropic
@@ -29,7 +29,6 @@ _FORMATS: dict[str, type[WireFormat]] = {
 }
 _CONNECT_SECONDS = 30
 _MOST_EVENT_BYTES = 16_000_000
-_MOST_EVENT_VALUES = 60_000
 _END_OF_BODY_SECONDS = 0.25
 # Some servers leave it off their last event.
 _END_OF_EVENT = b"\n\n"
@@ -132,8 +131,8 @@ async def _read_up_to(response: aiohttp.ClientResponse, size: int) -> bytes:
 
 
 def _parse(data: bytes) -> Any:
-    if len(data) > _MOST_EVENT_VALUES and values_in(data, _MOST_EVENT_VALUES) > _MOST_EVENT_VALUES:
-        raise Fault(f"an event holds more than {_MOST_EVENT_VALUES} values")
+    if len(data) >= MOST_VALUES and has_too_many_values(data):
+        raise Fault(f"an event holds more than {MOST_VALUES} values")
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:

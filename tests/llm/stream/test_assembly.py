@@ -170,7 +170,7 @@ def nested(depth):
         ([piece("a" * 1_000_000, "read", index=0)] * 20, "reply is longer"),
         ([piece(A, "read", index=index) for index in range(MOST_CALLS + 1)], "more than 1000 tool calls"),
         ([piece(A, "read", extra_content=nested(200))], "nests deeper"),
-        ([piece(A, "read", extra_content={"many": [0] * 60_000})], "over 50000 values"),
+        ([piece(A, "read", extra_content={"many": [0] * 100_000})], "over 100000 values"),
         ([{"reasoning_details": [{"data": "a"}] * 10_001}], "more than 10000 blocks"),
         ([piece(nested(5_000), "read")], "not in the chat completions format"),
         ([{"tool_calls": "read"}], "not in the chat completions format"),
@@ -184,7 +184,7 @@ def test_a_reply_that_is_endless_malformed_or_refused_is_a_fault(deltas, reason)
 
 
 def test_the_calls_of_a_reply_share_one_limit_on_their_values():
-    many, commas = json.dumps({"key": [0] * 30_000}), json.dumps({"key": '",' * 100_000})
+    many, commas = json.dumps({"key": [0] * 60_000}), json.dumps({"key": '",' * 100_000})
     texts = [many, many, json.dumps(many), commas, A]
     reply = assemble(*(piece(text, "read", id=f"c{place}") for place, text in enumerate(texts)))
     assert [call.arguments is not None for call in reply.calls] == [True, False, False, True, True]

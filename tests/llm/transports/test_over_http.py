@@ -275,7 +275,7 @@ async def test_more_than_a_hundred_streams_are_open_at_once(serve):
 async def test_an_event_of_too_many_values_is_refused_but_text_that_looks_like_them_is_not(serve):
     dense = [[]] * 100_000
     _, model = await serve([event({"choices": [], "padding": dense})], [text(json.dumps(dense)), STOP, DONE])
-    assert "an event holds more than 60000 values" in (await failure_of(model))[1]
+    assert "an event holds more than 100000 values" in (await failure_of(model))[1]
     assert (await model.reply(QUESTION, Heard())).content == json.dumps(dense)
 
 
