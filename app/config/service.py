@@ -20,6 +20,8 @@ class LimitsConfig(Section):
     max_turn_cost: PositiveFloat | None = None
     max_turn_seconds: Seconds | None = None
     max_failed_steps: PositiveInt | None = None
+    # OpenAI takes no more than 128.
+    max_listed_tools: int = Field(64, ge=8, le=128)
     max_queued_turns: PositiveInt = 10_000
     max_open_streams: PositiveInt = 5_000
     heartbeat_seconds: Seconds = Field(10, ge=0.1)

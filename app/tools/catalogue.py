@@ -8,10 +8,13 @@ from typing import Protocol
 
 from app.domain.json_schemas import Validator, compile_schema, quickly_checked_chars
 from app.domain.json_types import Json
+from app.llm.context.tokens import schema_tokens
 from app.tools.tool import Tool, Toolset
 
 # The argument that chooses among several instances of a built-in toolset.
 INSTANCE = "instance"
+# The toolset of the tools that serve the loop itself, such as `read_result`.
+OWN_TOOLSET = "inquest"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Entry:
         parameters = self.tool.model_schema or self.tool.input_schema
         function = {"name": self.tool.name, "description": self.tool.description, "parameters": parameters}
         return {"type": "function", "function": function}
+
+    @cached_property
+    def tokens(self) -> int:
+        return schema_tokens(self.definition)
 
 
 # By the tool's name. A name has several entries only where instances of one toolset share it.

@@ -51,9 +51,13 @@ def history_tokens(messages: Iterable[Message]) -> int:
 
 def fixed_tokens(request: Request) -> int:
     """All that a request holds beside its history."""
-    # Providers rewrite schemas in a terser form, so their punctuation is not dense.
-    schemas = len(orjson.dumps([request.tools, request.response_format])) // 3
+    schemas = schema_tokens([request.tools, request.response_format])
     return _REQUEST_TOKENS + text_tokens(request.system + request.system_ending) + schemas
+
+
+def schema_tokens(schema: object) -> int:
+    # Providers rewrite schemas in a terser form, so their punctuation is not dense.
+    return len(orjson.dumps(schema)) // 3
 
 
 def request_tokens(request: Request) -> int:

@@ -17,6 +17,8 @@ from app.llm.transports.strict import is_strict, with_strict
 
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
 _SMALL_OUTPUT_LIMIT = 4_096
+# OpenAI's limit.
+_MOST_TOOLS = 128
 
 
 def build_payload(profile: Profile, request: Request, without: Set[Dispensable]) -> Json:
@@ -88,7 +90,7 @@ def _tool_fields(profile: Profile, request: Request, history: list[Json]) -> Jso
     if not tools:
         # Providers refuse a history of calls without tools.
         names = dict.fromkeys(call["function"]["name"] for sent in history for call in sent.get("tool_calls", ()))
-        tools, choice = [_retired_tool(name) for name in names], "none"
+        tools, choice = [_retired_tool(name) for name in names][:_MOST_TOOLS], "none"
     # Ollama has no `tool_choice`, and takes any history without tools.
     if not tools or (choice == "none" and profile.provider == OLLAMA):
         return {}

@@ -14,12 +14,14 @@ import orjson
 from app.domain.approvers import approvals_missing
 from app.domain.callers import Role
 from app.domain.records import Attempt
+from app.llm.context.tokens import prompt_room
 from app.llm.model import ProposedCall
 from app.store import conversations
 from app.store.database import patiently
 from app.tools.admission import Admission, Checked, Refusal, Verdict
 from app.tools.arguments import call_digest
 from app.tools.catalogue import Catalogue, Entries, with_client_tools
+from app.tools.listing import Listing, list_tools
 from app.tools.planning import Planned, moved, plan_write
 from app.tools.policy import ToolLists, quorums_of
 from app.tools.tool import Call, Plan, PlanFailed
@@ -50,7 +52,7 @@ class CallRouter:
         self.catalogue = catalogue
         self._database = runtime.database
         self._state = state
-        self._latest: tuple[Entries, bool, Admission] | None = None
+        self._latest: tuple[Entries, bool, Listing] | None = None
         # By call id: those that passed `check` under this snapshot, and so need not be previewed again.
         self._passed: dict[str, Checked] = {}
 
@@ -61,10 +63,14 @@ class CallRouter:
 
     @property
     def admission(self) -> Admission:
-        """The turn's policy, over the tools as they are now. It is built again when a toolset's list changes."""
+        return self.listing.admission
+
+    @property
+    def listing(self) -> Listing:
+        """The turn's policy and tools as they are now. It is built again when a toolset's list changes."""
         served, was_cut = self.catalogue.current(), self._state.turn.progress.result_was_cut
         if self._latest is None or self._latest[0] is not served or self._latest[1] != was_cut:
-            self._latest = served, was_cut, self._build_admission(served, was_cut)
+            self._latest = served, was_cut, self._list(self._build_admission(served, was_cut))
         return self._latest[2]
 
     # 1. Checking
@@ -261,6 +267,11 @@ class CallRouter:
 
     def _requester_has(self, role: Role) -> bool:
         return self._still_has(role, self._state.turn.requested_by, self._state.turn.options.by_key)
+
+    def _list(self, admission: Admission) -> Listing:
+        turn, most = self._state.turn, self.snapshot.config.limits.max_listed_tools
+        forced = choice["function"]["name"] if isinstance(choice := turn.options.tool_choice, dict) else None
+        return list_tools(admission, most=most, room=prompt_room(self.snapshot.model_of(turn)), forced=forced)
 
     def _build_admission(self, served: Entries, result_was_cut: bool) -> Admission:
         turn, config = self._state.turn, self.snapshot.config

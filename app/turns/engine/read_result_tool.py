@@ -17,6 +17,7 @@ from app.redaction.hygiene import CUT
 from app.store import attempts
 from app.store.database import Database, patiently
 from app.tools.admission import plain_description
+from app.tools.catalogue import OWN_TOOLSET
 from app.tools.tool import Call, Outcome, Preview, Tool
 
 READ_RESULT = "read_result"
@@ -25,7 +26,7 @@ _FOOTER_CHARS = 200
 
 _TOOL = Tool(
     name=READ_RESULT,
-    toolset="inquest",
+    toolset=OWN_TOOLSET,
     description="Read more of an earlier tool result that was cut: page through it, search it, or fold it.",
     input_schema={
         "type": "object",
@@ -45,7 +46,7 @@ _TOOL = Tool(
 class ReadResultTool:
     """A toolset of one read, which pages, searches or folds an earlier result of the same conversation."""
 
-    name = "inquest"
+    name = OWN_TOOLSET
     instructions = ""
     unavailable = None
 

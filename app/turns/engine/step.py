@@ -82,15 +82,15 @@ class Step:
         return "request.tool_choice" if self._options.tool_choice == "none" else None
 
     def _request(self) -> Request:
-        admission = self._batch.router.admission
-        offered, toolsets = admission.offered, admission.offered_toolsets
+        listing = self._batch.router.listing
+        history, toolsets = listing.as_written(self._state.history), listing.admission.offered_toolsets
         # A choice that forces a call holds for the first step only, or the turn could never answer.
         choice = "none" if self._tools_forbidden_by else None if self._progress.steps else self._options.tool_choice
-        must_answer = self._is_last and offered and not self._progress.post_processing
+        must_answer = self._is_last and listing.listed and not self._progress.post_processing
         return Request(
             system=self._snapshot.briefing.system_prompt(toolsets, self._options.instructions),
-            messages=[*self._state.history, _ANSWER_NOW] if must_answer else self._state.history,
-            tools=[entry.definition for entry in offered],
+            messages=[*history, _ANSWER_NOW] if must_answer else history,
+            tools=listing.definitions,
             tool_choice=choice,
             parallel_tool_calls=self._options.parallel_tool_calls,
             response_format=self._options.response_format,
@@ -139,7 +139,8 @@ class Step:
         self._state.emit(events.TokenCount(metadata=metadata))
 
     async def _open_batch(self, reply: Reply, content: str) -> None:
-        proposals = list(zip(reply.calls, await self._batch.router.check(reply.calls), strict=True))
+        calls = self._batch.router.listing.as_meant(reply.calls)
+        proposals = list(zip(calls, await self._batch.router.check(calls), strict=True))
         remembered = await self._batch.router.remembered()
         if forbidden_by := self._tools_forbidden_by:
             refusal = Refusal("tool_not_allowed", "No tool may be called at this point. Nothing ran.", forbidden_by)

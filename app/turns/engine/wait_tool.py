@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from app.domain.json_types import Json
 from app.domain.records import Attempt
+from app.tools.catalogue import OWN_TOOLSET
 from app.tools.tool import Call, Outcome, Preview, Tool
 
 _TOOL = Tool(
     name="wait",
-    toolset="inquest",
+    toolset=OWN_TOOLSET,
     description=(
         "Let time pass, such as for a change to take effect before you check it. "
         "Calls listed after this one run once it is over."
