@@ -12,12 +12,13 @@ import orjson
 
 from app.config.policy import Rule
 from app.domain.approvers import Quorum
-from app.domain.json_schemas import CHECK_SECONDS, faults, faults_under
+from app.domain.json_schemas import CHECK_SECONDS
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, AttemptErrorCode, Effect
 from app.helper_processes import TooCostly, run_apart
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
+from app.tools.fitting import fit, fit_under
 from app.tools.policy import Match, ToolLists, covers, first, matching_rules, named_by, quorums_of
 from app.tools.tool import InvalidArguments, Preview, Tool, Toolset
 
@@ -97,7 +98,8 @@ class Admission:
             return self._no_such_instance(name)
         if arguments is None:
             return _invalid(entry.tool, "they must be one valid JSON object of modest size, with no key twice")
-        if fault := await _argument_fault(self.tenant, entry, arguments):
+        arguments, fault = await _fitted(self.tenant, entry, arguments)
+        if fault:
             return _invalid(entry.tool, fault)
         # Before the preview, which may run the tool's own code.
         if source := self._refuser(entry):
@@ -184,20 +186,23 @@ def _invalid(tool: Tool, fault: str) -> Refusal:
     return Refusal("invalid_arguments", f"The arguments do not fit {tool.name}: {fault}.{hint} Nothing ran.")
 
 
-async def _argument_fault(tenant: str, entry: Entry, arguments: Json) -> str | None:
+async def _fitted(tenant: str, entry: Entry, arguments: Json) -> tuple[Json, str | None]:
+    """The arguments that rules, approvers and the tool will see, and why they cannot be used."""
     if fault := shape_fault(arguments):
-        return fault
+        return arguments, fault
     if holds_unstorable_text(arguments):
-        return "they hold a NUL character or a lone surrogate"
+        return arguments, "they hold a NUL character or a lone surrogate"
     try:
         if len(orjson.dumps(arguments)) <= entry.quickly_checked_chars:
-            return "; ".join(faults(entry.validator, arguments))
-        return "; ".join(await run_apart(tenant, CHECK_SECONDS, faults_under, entry.tool.input_schema, arguments))
+            meant, found = fit(entry.validator, arguments)
+        else:
+            meant, found = await run_apart(tenant, CHECK_SECONDS, fit_under, entry.tool.input_schema, arguments)
     except TooCostly as error:
-        return f"they cannot be checked, as {error}"
+        return arguments, f"they cannot be checked, as {error}"
     except Exception:
         log.warning("The schema of %s could not be checked", entry.tool.name, exc_info=True)
-        return "its schema could not be checked"
+        return arguments, "its schema could not be checked"
+    return meant, "; ".join(found)
 
 
 async def _preview(entry: Entry, arguments: Json) -> Preview:
