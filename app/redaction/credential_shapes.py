@@ -8,70 +8,32 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-Span = tuple[int, int]
+from app.redaction.labelled_values import QUOTE, Span, fold, is_labelled, labelled_values
+from app.redaction.table_columns import credential_cells
+from app.redaction.value_kinds import is_placeholder, is_words, looks_random
 
 # The start of a word, also after an escape such as `\n` or `%3D`.
 _START = r"(?:(?<![\w-])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _BASE64 = "[A-Za-z0-9+/=]"
 _BREAK = r"(?:\s|\\{1,2}[nr])"
 _KEY_ARMOUR = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-_QUOTE = r"""(?:\\{0,3}["'])"""
-_ASSIGNED = (
-    # The second form is Kubernetes' `name: DB_PASSWORD`, then `value: ...`.
-    rf"(?P<sign>{_QUOTE}?[ \t]{{0,40}}+(?:=>|:=|[:=])|{_QUOTE}?,?{_BREAK}{{0,80}}+{_QUOTE}?value{_QUOTE}?:"
-    r"|(?<=--password)(?= )|(?<=--token)(?= )|(?<=--api-key)(?= ))[ \t]{0,40}+"
-    rf"(?P<quote>{_QUOTE})?+"
-    r"""(?P<secret>(?(quote)(?:(?!(?P=quote))(?:\\[^\n]|[^\n])){1,4096}+|(?:(?!&\w{1,40}=)[^\s"'\\,;])++))"""
-)
-_NO_VALUE = re.compile(
-    r"(?i)(?:true|false|null|nil|none|yes|no|on|off|undefined|required|optional|string|redacted|hidden|\W+)\W*$"
-    r"|[<\[{(=]|\$[{(]|(?-i:\$[A-Z_]+$)|%[sv(]|/(?:etc|var|run|mnt|home|opt)/|--|\$\d+\W*$"
-)
-_PROSE = re.compile(r"[A-Za-z/-]{1,19}[.:!?)]*|\d{1,4}\W*")
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{12}")
-_PAGING = re.compile(r"(?i)(?:next|page|pagination|continu\w{1,5}|cursor|sync|resume|idempotency|fencing)[_-]?$")
-_SETTING = re.compile(r"(?:\n|\\n)[ \t-]*[\w.-]*$")
-_VARIABLE = re.compile(r"(?<=[A-Z0-9]_)(?:TOKEN|SECRET)|(?i:(?<=client_)secret|(?<=access_)token|(?<=refresh_)token)")
+_COLUMN_NEEDLES = ("passw", "api_key", "apikey", "_secret", "_token")
 
 
 def _always(found: re.Match[str]) -> bool:
     return True
 
 
-def _before(found: re.Match[str]) -> str:
-    """The text just ahead of a match. The start of the text counts as the start of a line."""
-    return ("\n" if found.start() < 80 else "") + found.string[max(0, found.start() - 80) : found.start()]
-
-
 def _looks_random(found: re.Match[str]) -> bool:
-    value = found["secret"]
-    is_mixed = any(map(str.isdigit, value)) or not (value.islower() or value.isupper())
-    is_uuid = len(value) == 36 and value.count("-") == 4
-    return len(value) >= 16 and is_mixed and (is_uuid or bool(_LONG_RUN.search(value))) and " " not in value
+    return looks_random(found["secret"])
+
+
+def _is_given(found: re.Match[str]) -> bool:
+    return not is_placeholder(found["secret"])
 
 
 def _is_not_prose(found: re.Match[str]) -> bool:
-    value = found["secret"]
-    return not (_NO_VALUE.match(value) or (_PROSE.fullmatch(value) and value[1:].islower()))
-
-
-def _is_password(found: re.Match[str]) -> bool:
-    """`password: swordfish` alone on a line is a setting; `cannot read password: timeout` is a sentence."""
-    if _NO_VALUE.match(found["secret"]):
-        return False
-    if found["quote"] or found["sign"] != ":" or not _PROSE.fullmatch(found["secret"]):
-        return True
-    ends_line = found.string[found.end() : found.end() + 1] in ("", "\n", "\\")
-    return ends_line and bool(_SETTING.search(_before(found)))
-
-
-def _is_token(found: re.Match[str]) -> bool:
-    """`token` and `secret` also label paging cursors and the names of Kubernetes objects."""
-    if _PAGING.search(_before(found)[-16:]):
-        return False
-    if _VARIABLE.match(found.string, found.start()):
-        return _is_password(found)
-    return not _NO_VALUE.match(found["secret"]) and _looks_random(found)
+    return _is_given(found) and not (is_words(found["secret"]) and found["secret"][1:].islower())
 
 
 class _Shape(NamedTuple):
@@ -85,8 +47,10 @@ def _token(needle: str, pattern: str, judge: Callable[[re.Match[str]], bool] = _
     return _Shape(needle, re.compile(f"{_START}(?P<secret>{pattern})", re.ASCII), judge)
 
 
-def _labelled(needle: str, label: str, judge: Callable[[re.Match[str]], bool] = _is_password) -> _Shape:
-    return _Shape(needle, re.compile(f"(?i:{label}){_ASSIGNED}"), judge)
+def _option(program: str, flag: str) -> _Shape:
+    """A password that a program takes by a flag which does not say so."""
+    value = r"""["']?(?P<secret>(?<=["'])[^"'\n]{1,200}+|[^\s"'\\-][^\s"'\\]*+)"""
+    return _Shape(program, re.compile(rf"{program}\w{{0,8}}+(?: [^\s|;&]{{1,80}}+){{0,12}}? {flag}{value}"), _is_given)
 
 
 _SHAPES = (
@@ -118,32 +82,41 @@ _SHAPES = (
     _token("npm_", r"npm_[A-Za-z0-9]{36}"),
     _token("eyj", r"eyJ[\w-]{8,2048}+\.[\w-]{8,}+(?:\.[\w-]*+)++"),
     _Shape("hooks.slack.com/", re.compile(r"hooks\.slack\.com/[a-z]{1,20}/(?P<secret>[\w/]{20,}+)")),
-    # Not a port followed by a query, nor an image's tag followed by its digest.
+    # Not a port followed by a path or a query, nor an image's tag followed by its digest.
     _Shape(
         "://",
-        re.compile(r"""://[^\s:/"'\[]{0,128}+:(?!\d{1,5}[?#,;])(?P<secret>[^\s/"]{1,1024})@(?!sha256:)"""),
-        lambda found: not _NO_VALUE.match(found["secret"]),
+        re.compile(
+            r"""://[^\s:/"'\[]{0,128}+:(?!\d{1,5}[?#,;/])"""
+            r"""(?P<secret>[^\s/"]{1,1024}|(?:(?!://)[^\s"@]){1,128}+)@(?!sha256:)"""
+        ),
+        _is_given,
     ),
+    _Shape("://", re.compile(r"://(?P<secret>[\w-]{20,200}+)@"), _looks_random),
     _Shape("bearer", re.compile(r"(?i:bearer)(?: {1,8}|%20)(?P<secret>[\w.~+/-]{16,}+=*)"), _looks_random),
     _Shape(
         "authorization",
         re.compile(
-            rf"(?i:authorization{_QUOTE}? ?[:=] ?\[?{_QUOTE}?(?:bearer|basic|token|apikey|negotiate) {{1,8}})"
+            rf"(?i:authorization{QUOTE}? ?[:=] ?\[?{QUOTE}?(?:bearer|basic|token|apikey|negotiate) {{1,8}})"
             r"(?P<secret>[\w.~+/:-]{4,}+=*)"
         ),
         _is_not_prose,
     ),
     _Shape("cookie:", re.compile(r"""(?i:cookie): ?(?P<secret>[\w.-]{1,80}=[^\n"'\\]++)""")),
-    _labelled("pass", r"pass(?:word|wd|phrase)|(?<=[a-z0-9]_)pass"),
-    _labelled("pwd", r"(?<=[;_])pwd"),
-    _labelled(
-        "key",
-        r"(?:(?<=api)|(?<=api[_-])|(?<=secret)|(?<=secret[_-])|(?<=private)|(?<=private[_-])|(?<=account)"
-        r"|(?<=secretaccess)|(?<=secret_access_)|(?<=sharedaccess))key|(?<=client-)key-data",
+    _Shape("sig", re.compile(r"(?i:(?<=[?&])sig|(?<=[?&-])signature)[=:] ?(?P<secret>[\w%+/=.-]++)"), _looks_random),
+    _Shape("identified ", re.compile(r"(?i:identified (?:with \w{1,40} )?by) '(?P<secret>[^'\n]++)"), _is_given),
+    _option("curl", r"""(?:-u ?|--user[ =])["']?[^\s:]{1,80}:"""),
+    _option("mysql", "-p"),
+    _option("sshpass", "-p ?"),
+    _option("redis-cli", "-a "),
+    # A pair whose value comes before its name.
+    _Shape(
+        "value",
+        re.compile(
+            rf"""[Vv]alue{QUOTE}?: ?{QUOTE}?(?P<secret>[^\s"'\\]{{1,200}}+){QUOTE}?,?{_BREAK}{{0,80}}+"""
+            rf"{QUOTE}?(?i:name|key){QUOTE}?: ?{QUOTE}?(?P<name>[\w./-]{{1,80}}+)"
+        ),
+        lambda found: is_labelled(found["name"], found["secret"]),
     ),
-    _labelled("token", "token", _is_token),
-    _labelled("secret", "secret", _is_token),
-    _labelled("sig", r"(?<=[?&])sig|(?<=[?&-])signature", _looks_random),
 )
 
 # A key whose beginning was cut off. The second branch consumes lines that lead to no such end, so none is read twice.
@@ -151,11 +124,16 @@ _KEY_LINES = rf"{_BASE64}{{16,}}+(?:{_BREAK}++{_BASE64}{{16,}}+)*+"
 _END_OF_KEY = re.compile(
     rf"(?P<secret>{_KEY_LINES}(?:{_BREAK}++{_BASE64}++)?)(?={_BREAK}*+-----END {_KEY_ARMOUR})|{_KEY_LINES}"
 )
+_GO_DSN = re.compile(r"""(?<![^\s"'=])[\w.-]{1,64}+:(?P<secret>[^\s"]{1,128}?)@tcp\(""")
 
 
 def credentials_in(text: str) -> Iterator[Span]:
-    # Unlike `str.lower`, this keeps every character at its index.
-    folded = text.encode("ascii", "replace").lower().decode()
+    folded = fold(text)
+    yield from labelled_values(text, folded)
+    if any(needle in folded for needle in _COLUMN_NEEDLES):
+        yield from credential_cells(text)
+    if "@tcp(" in text:
+        yield from (found.span("secret") for found in _GO_DSN.finditer(text) if _is_given(found))
     for needle, pattern, is_credential in _SHAPES:
         at = folded.find(needle)
         while at >= 0:

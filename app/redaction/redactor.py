@@ -7,8 +7,9 @@ from typing import Any
 
 from app.domain.json_values import texts_in
 from app.redaction.capping import JOURNAL_CHARS
-from app.redaction.credential_shapes import Span, credentials_in
+from app.redaction.credential_shapes import credentials_in
 from app.redaction.hygiene import CUT, clean, drop_controls, shorten
+from app.redaction.labelled_values import Span, is_labelled
 from app.redaction.secret_forms import SHORTEST_HALF, Form, forms_of
 
 REDACTED = "[REDACTED]"
@@ -90,6 +91,20 @@ def _hidden_in(value: Any, forms: list[Form]) -> Any:
     if isinstance(value, list | tuple):
         return [_hidden_in(item, forms) for item in value]
     return value
+
+
+def without_credentials(value: Any, name: str = "") -> Any:
+    """For a JSON value that will be shown in part or in another layout, which may take a credential from its name."""
+    if isinstance(value, dict):
+        named = str(value.get("name") or value.get("key") or name)
+        return {key: without_credentials(item, named if key == "value" else key) for key, item in value.items()}
+    if isinstance(value, list):
+        # The item after a flag is its value.
+        flags = (item if isinstance(item, str) and item.startswith("--") else name for item in [name, *value])
+        return [without_credentials(item, flag) for item, flag in zip(value, flags, strict=False)]
+    if not isinstance(value, str):
+        return value
+    return REDACTED if is_labelled(name, value) else _blank(value, [*credentials_in(value)])
 
 
 def _blank(text: str, spans: list[Span]) -> str:

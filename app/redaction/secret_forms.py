@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from app.redaction.credential_shapes import Span
 from app.redaction.hygiene import clean
+from app.redaction.labelled_values import Span
 
 # Stock passwords and stand-in keys, which are also everyday words in logs.
 _STOCK_WORDS = frozenset({"password", "postgres", "changeme", "rabbitmq", "prometheus", "placeholder"})

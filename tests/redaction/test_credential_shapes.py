@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from app.redaction.capping import JOURNAL_CHARS
 from app.redaction.hygiene import clean
-from app.redaction.redactor import Redactor
+from app.redaction.redactor import Redactor, without_credentials
 
 redact = Redactor([]).result
 # Joined at run time, so that secret scanners find nothing in this file.
@@ -57,6 +57,52 @@ JWT = ".".join(
         ("X-Api-Key: {}", RANDOM),
         ("token: {}", RANDOM),
         ("İİ password={}", "hunter2"),
+        ("Data\n====\nDB_PASSWORD:\n----\n{}\n\nDB_HOST:\n----\ndb\n", "sword fish"),
+        ("token:\n----\n{}\n\nBinaryData", RANDOM),
+        ("db.yaml: 'user: shop\n\n  password: ''{}''\n\n  '", "swordfish"),
+        ("password: '{}'\n", "it''s mine"),
+        ("password: |\n  {}\nport: 1", "first line\n  second"),
+        (r'"db:\n  password: >-\n    {}\n  port: 1"', "swordfish"),
+        ("password:\n  {}\nport: 1", "hunter22"),
+        ("password: {} # rotated in May", "correct horse battery"),
+        ("DB_PASSWORD={}\n", "ab;cd,e'f"),
+        ("Server=db;Password={};User Id=app", "(hunter2"),
+        ("<db><password>{}</password></db>", "sword fish"),
+        ("<password><![CDATA[{}]]></password>", "swordfish"),
+        ('<add key="DbPassword" value="{}"/>', "swordfish"),
+        ("<name>db.password</name>\n  <value>{}</value>", "swordfish"),
+        ('{{"Name": "/prod/password", "Type": "SecureString", "Value": "{}"}}', "swordfish"),
+        ("EnvVar{{Name:DB_PASSWORD,Value:{},ValueFrom:nil,}}", "swordfish"),
+        ("- value: {}\n  name: DB_PASSWORD\n- value: db\n  name: DB_HOST", "swordfish"),
+        ("Key         Value\npassword    {}\nuser        app", "hunter22"),
+        ("| db_password | {} |", "hunter22"),
+        (" id | password | role\n----+----------+-----\n  1 | {} | admin\n(1 row)", "swordfish"),
+        ("user,api_key,note\nann,{},new", '"a,b"'),
+        ("password\n{}", "swordfish"),
+        ("machine db login app password {} port 1", "Zq7vK2mXp9Lw"),
+        ("requirepass {}", "swordfish"),
+        ("ENV DB_PASSWORD {}", "hunter22"),
+        ("define('DB_PASSWORD', '{}');", "Zq7vK2mXp9Lw"),
+        ("ALTER ROLE app WITH PASSWORD '{}';", "swordfish"),
+        ("CREATE USER app IDENTIFIED BY '{}';", "swordfish"),
+        ('["--db-password", "{}", "--verbose"]', "swordfish"),
+        ("args:\n  - --password\n  - {}\n  - --verbose", "swordfish"),
+        ("curl -s -u ann:{} http://shop", "swordfish"),
+        ("mysqldump -u app -p{} shop", "swordfish"),
+        ("redis-cli -h cache -a {} ping", "swordfish"),
+        ("Settings(password=b'{}')", "swordfish"),
+        ('os.environ["DB_PASSWORD"] = "{}"', "swordfish"),
+        ("{{&quot;password&quot;:&quot;{}&quot;}}", "swordfish"),
+        ("DB_PASSWORD_PROD={}", "Zq7vK2mXp9Lw"),
+        ("ENCRYPTION_KEY={}", "0123456789abcdef0123"),
+        ('{{"auths": {{"r": {{"auth": "{}"}}}}}}', "YWRtaW46aHVudGVyMg=="),
+        ("12:00:01 INFO generated password: {}", "swordfish"),
+        ("login failed with password: {}", "swordfish"),
+        ("cannot use password: {} rejected", "hunter2:"),
+        ("cannot use password: {}", "qZvKmXpLwTnBrYcD"),
+        ("cannot parse postgres://app:{}@db/shop", "Zq7v/K2mX"),
+        ("dial app:{}@tcp(db:3306)/shop", "p@ss"),
+        ("cloning https://{}@git.example/shop", RANDOM),
     ],
 )
 def test_a_credential_is_hidden_and_its_context_kept(context, credential):
@@ -89,10 +135,43 @@ def test_a_credential_is_hidden_and_its_context_kept(context, credential):
         f"-----BEGIN CERTIFICATE-----\n{RANDOM * 2}\n-----END CERTIFICATE-----",
         "tests passed: 12, bypass=true, KeyError: 'eur', cache key=orders:17",
         "if password == expected: SELECT 1 WHERE password = $1",
+        "failed to fetch secret: AccessDeniedException: not authorized",
+        "fetch access_token: x509: certificate has expired",
+        "get client_secret: AADSTS7000215: bad value",
+        "renew refresh_token: invalid_grant",
+        "read api_key: ECONNREFUSED",
+        "check api_key: 401 Unauthorized",
+        "loading password: java.lang.IllegalStateException",
+        "check password: ORA-01017: logon denied",
+        "cannot load password: psycopg2.OperationalError",
+        'failed to get password: Get "https://vault:8200/v1": dial tcp: i/o timeout',
+        "describe secret: arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbCdEf",
+        "refreshing token: ServiceUnavailableTemporarily",
+        "GITHUB_TOKEN: not set\npassword: permission denied",
+        '{"errors": {"password": "must be at least 8 characters"}}',
+        "Access denied for user 'app' (using password: YES)",
+        "error: --password is required",
+        'client = Shop(api_key=os.environ["SHOP_KEY"], password=getenv("PW"))\n{"password": {"type": "string"}}',
+        "PASSWORD_MIN_LENGTH=12 token_endpoint=https://id.example/oauth2/token secretName: Tls2024Cert9x",
+        "NAME   TYPE   AGE\ndb-password   Opaque   5d\napi-key   12d3h45m\nreset-password-7d9f8b6c5-x2x9z   1/1",
+        "password:\n  secretKeyRef:\n    name: db2-main",
+        "DB_HOST:\n----\ndb1.internal\n\nsecret:\n----\ndb-credentials",
+        'columns: ["password", "address2"]\nrotated secret 4bf92f3577b34da6a3ce929d0e0e4736',
+        "- name: PORT\n  value: abc123\n- name: DB_PASSWORD\n  valueFrom: {}",
+        "mysql -u app -p shop; curl http://shop:8080/a:b@c",
+        "name | type\nid | integer\npassword | text\nemail | text",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_a_structure_loses_its_credentials_before_a_part_is_taken_from_its_name():
+    def pod(value):
+        env = [{"name": "DB_PASSWORD", "value": value}, {"name": "DB_HOST", "value": "db"}]
+        return {"env": env, "args": ["--password", value, "shop"], "data": {"api-key": value, "a": f"pwd;pwd={value}"}}
+
+    assert without_credentials(pod("swordfish")) == pod("[REDACTED]")
 
 
 @pytest.fixture(scope="module", params=["PKCS8", "TraditionalOpenSSL", "OpenSSH"])
@@ -138,6 +217,8 @@ PIECES = [
     ),
     *("cookie:", "authorization: ", "A" * 64 + "\n", "\n[... 1 bytes omitted ...]\n", "\x1b]", "\x1b[", "\\n", "\\"),
     *('"', " ", "\n", "@", ".", "=", "a", "s3cr", "key"),
+    *("password: ", "password ", "token:", 'token="', "password>", "password: |\n ", "secret:\n----\n"),
+    *("a,password\n", "a|", "curl ", "value: ", "a:@tcp", "''", "password:'"),
 ]
 
 

@@ -1,13 +1,14 @@
 """An object as the model sees it: without its duplicate in an annotation, and without a Secret's values."""
 
 from base64 import b64decode
-from typing import Any
 
 import orjson
 import yaml
 
 from app.domain.json_types import Json
+from app.redaction.redactor import without_credentials
 from app.tools.tool import Outcome
+from app.toolsets.builtin.kubernetes.paths import NoSuchPart, part_at
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -20,13 +21,10 @@ def show_manifest(printed: str, path: str) -> Outcome:
     manifest["metadata"].get("annotations", {}).pop(_LAST_APPLIED, None)
     if manifest["kind"] == "Secret":
         _hide_values(manifest)
-    part: Any = manifest
-    for key in filter(None, path.replace("[", ".").replace("]", "").split(".")):
-        children = {str(index): item for index, item in enumerate(part)} if isinstance(part, list) else part
-        if not isinstance(children, dict) or key not in children:
-            known = ", ".join(children) if isinstance(children, dict) else "nothing"
-            return Outcome("failure", f"The object has no {key!r} along {path}. At that level it has: {known}")
-        part = children[key]
+    try:
+        part = part_at(without_credentials(manifest), path)
+    except NoSuchPart as error:
+        return Outcome("failure", str(error))
     if not isinstance(part, dict | list):
         return Outcome("success", part if isinstance(part, str) else orjson.dumps(part).decode())
     return Outcome("success", yaml.safe_dump(part, sort_keys=False, allow_unicode=True, width=1_000))

@@ -29,7 +29,7 @@ _LIST = {
     "field_selector": text("Such as status.phase!=Running", maxLength=2_000),
     **_FILTERS,
 }
-_GET = {**_OBJECT, "path": text("Only this part, such as spec.template.spec.containers")}
+_GET = {**_OBJECT, "path": text("Only this part, such as spec.template.spec.containers", maxLength=1_000)}
 _EVENTS = {
     "namespace": _ANY_NAMESPACE,
     "kind": text("With name, only this object's events"),
