@@ -4,6 +4,7 @@ import httpx2
 import mcp_types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic_core import to_json
 
 from app.tools.tool import Outcome
 
@@ -19,9 +20,25 @@ _INCONCLUSIVE_CODES = (
 
 def outcome_of(result: mcp_types.CallToolResult) -> Outcome:
     texts = [_text_of(block) for block in result.content]
-    if not texts and result.structured_content:
-        texts = [orjson.dumps(result.structured_content).decode()]
+    if result.structured_content and not _repeats(result.structured_content, texts):
+        texts.append(to_json(result.structured_content).decode())
     return Outcome("failure" if result.is_error else "success", "\n".join(texts))
+
+
+def _repeats(structured: object, texts: list[str]) -> bool:
+    """Servers are told to give their structured content as text too. Some wrap it in `result`, or give each item."""
+    values = [*map(_parsed, texts)]
+    if structured in values:
+        return True
+    inner = structured["result"] if isinstance(structured, dict) and structured.keys() == {"result"} else structured
+    return bool(texts) and inner in (*texts, *values, texts, values)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return text
 
 
 def _text_of(block: mcp_types.ContentBlock) -> str:

@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from app.config.mcp import McpServerConfig
 from app.config.proxies import proxy_for
 from app.redaction.redactor import Redactor
+from app.toolsets.mcp.tolerance import Tolerance
 from app.toolsets.process import OutputPipe, minimal_environment
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Transport:
     ) -> None:
         self._name, self._config, self._redactor = name, config.config, redactor
         self._proxy = config.proxy
+        self._tolerance = Tolerance(name)
         self._tls = ssl.create_default_context() if tls is True else tls
         self._partial_line = b""
         # What the SDK's errors leave out: an HTTP status, or a process's last words.
@@ -68,6 +70,7 @@ class Transport:
                 message_handler=on_message,
                 validate_tool_results=False,
                 cache=None,
+                middleware=[self._tolerance],
             ) as client:
                 yield client
 
