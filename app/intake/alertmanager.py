@@ -1,28 +1,53 @@
 """Alertmanager's webhook payload, and the issue that each of its alerts reports."""
 
 import hashlib
+import json
+import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Literal
+from itertools import islice
+from typing import Annotated, Literal, Self
 
 import orjson
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from app.domain.encoding import storable_json
 from app.investigations.issues import Issue
 from app.redaction.hygiene import shorten
 
+log = logging.getLogger(__name__)
+
 # Nobody is there to be told that an alert is too long for the model, so it is cut instead.
 _VALUE_CHARS = 2_000
 _DESCRIPTION_CHARS = 8_000
 _MOST_PAIRS = 100
+_MOST_FAULTS = 20
+_TEXTS = ("value_string", "generator_url", "dashboard_url", "panel_url")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Status = Literal["firing", "resolved"]
-_Pairs = Annotated[
-    dict[str, str], BeforeValidator(lambda pairs: {} if pairs is None else pairs), AfterValidator(storable_json)
-]
+
+
+def _as_texts(pairs: object) -> object:
+    """Senders other than Alertmanager also give numbers, booleans and nulls."""
+    if not isinstance(pairs, dict):
+        return {} if pairs is None else pairs
+    return {key: json.dumps(v) if isinstance(v, bool | list | dict) else v for key, v in pairs.items() if v is not None}
+
+
+_Pairs = Annotated[dict[str, str], BeforeValidator(_as_texts), AfterValidator(storable_json)]
 _Text = Annotated[str | None, AfterValidator(storable_json)]
 
 
@@ -35,6 +60,10 @@ class Alert(BaseModel):
     starts_at: AwareDatetime = Field(alias="startsAt")
     fingerprint: _Text = Field(None, max_length=256, description="By default, a hash of the labels.")
     generator_url: _Text = Field(None, alias="generatorURL")
+    values: _Pairs = Field({}, description="From Grafana: what each of the rule's queries gave.")
+    value_string: _Text = Field(None, alias="valueString")
+    dashboard_url: _Text = Field(None, alias="dashboardURL")
+    panel_url: _Text = Field(None, alias="panelURL")
 
     @cached_property
     def identity(self) -> str:
@@ -51,7 +80,8 @@ class Alert(BaseModel):
         context = {
             "firing_since": self.starts_at.isoformat(),
             "annotations": _bounded(notes),
-            "generator_url": shorten(self.generator_url or "", _VALUE_CHARS),
+            "values": _bounded(self.values),
+            **{key: shorten(getattr(self, key) or "", _VALUE_CHARS) for key in _TEXTS},
         }
         return Issue(
             title=shorten(self.labels.get("alertname") or "An unnamed alert", _VALUE_CHARS),
@@ -69,6 +99,28 @@ class Notification(BaseModel):
     status: Status = "firing"
     alerts: list[Alert]
     truncated_alerts: int | None = Field(None, alias="truncatedAlerts")
+    _refused: list[str] = PrivateAttr([])
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _without_bad_alerts(cls, data: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """A sender does not retry after a 4xx, so refusing the whole would lose the good alerts too."""
+        try:
+            return validate(data)
+        except ValidationError as error:
+            faults = error.errors(include_url=False, include_input=False)
+            bad = {fault["loc"][1]: fault for fault in faults if fault["loc"][:1] == ("alerts",) and fault["loc"][1:]}
+            if not bad or not isinstance(data, dict) or len(bad) == len(data["alerts"]):
+                raise
+        taken = validate(data | {"alerts": [alert for at, alert in enumerate(data["alerts"]) if at not in bad]})
+        causes = (f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}" for fault in bad.values())
+        taken._refused = list(islice(causes, _MOST_FAULTS))
+        log.warning("%d of a notification's alerts are left out: %s", len(bad), taken._refused[0])
+        return taken
+
+    @property
+    def refused(self) -> list[str]:
+        return self._refused
 
     def episodes(self, status: Status) -> dict[str, Alert]:
         return {alert.episode: alert for alert in self.alerts if (alert.status or self.status) == status}

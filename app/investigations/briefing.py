@@ -19,6 +19,8 @@ class Briefing:
 
     toolsets: list[Toolset]
     standing_instructions: str
+    # Why each runbook that was left out could not be used.
+    faults: list[str]
     read_sections: SectionReader = read_sections
 
     def system_prompt(self, toolsets: Sequence[Toolset], instructions: str | None) -> str:
@@ -26,5 +28,6 @@ class Briefing:
 
 
 async def load_briefing(config: Config) -> Briefing:
-    runbooks = await asyncio.to_thread(load_runbooks, config.skills) if config.skills else None
-    return Briefing([Runbooks(runbooks)] if runbooks else [], config.investigations.instructions)
+    library = await asyncio.to_thread(load_runbooks, config.skills)
+    toolsets: list[Toolset] = [Runbooks(library.runbooks)] if library.runbooks else []
+    return Briefing(toolsets, config.investigations.instructions, library.faults)

@@ -1,7 +1,9 @@
 """Markdown runbooks and skills, read whenever the config is loaded."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -22,6 +24,7 @@ _MOST_BYTES = JOURNAL_CHARS
 _DESCRIPTION_CHARS = 1024
 _OPENING_CHARS = 200
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
+_ENTRY = re.compile(r"(?m)^(name|description)[ \t]*:[ \t]*(?:[|>][+-]?$)?(.*(?:\n[ \t].*)*)")
 
 
 @dataclass(frozen=True)
@@ -36,38 +39,54 @@ class Runbook:
     part_of: str | None = None
 
 
-def load_runbooks(paths: Iterable[Path]) -> dict[str, Runbook]:
-    runbooks: dict[str, Runbook] = {}
-    for runbook in (runbook for path in paths for runbook in _runbooks_at(path)):
+class _Unusable(Exception):
+    """One file cannot be used. The message names it and says why."""
+
+
+@dataclass(frozen=True)
+class Library:
+    """The runbooks that could be read, and why each other file could not."""
+
+    runbooks: dict[str, Runbook]
+    faults: list[str]
+
+
+def load_runbooks(paths: Iterable[Path]) -> Library:
+    """A bad file costs only itself. Raises StartupError for a path that is wrong as a whole."""
+    library = Library({}, [])
+    for runbook in (runbook for path in paths for runbook in _runbooks_at(path, library.faults)):
         if not runbook.text:
             log.warning("skills: %s has no text, so it is left out", runbook.path)
             continue
-        first = runbooks.setdefault(runbook.name, runbook)
+        first = library.runbooks.setdefault(runbook.name, runbook)
         if not first.path.samefile(runbook.path):
-            raise StartupError(
-                f"skills: {first.path} and {runbook.path} are both named {runbook.name!r}."
-                " Give one another `name` in its front matter"
+            library.faults.append(
+                f"{first.path} and {runbook.path} are both named {runbook.name!r}; give the second another `name`"
             )
-    return runbooks
+    return library
 
 
-def _runbooks_at(root: Path) -> Iterator[Runbook]:
-    if not root.is_dir():
-        yield _read(root, root.parent.name if _is_skill(root) else root.stem)
-        return
-    files = [path for path in files_under(root) if path.suffix.lower() in _SUFFIXES]
+def _runbooks_at(root: Path, faults: list[str]) -> Iterator[Runbook]:
+    try:
+        root.stat()
+    except OSError as error:
+        raise StartupError(f"skills: cannot read {root}: {error.strerror}") from None
+    files = [path for path in files_under(root) if path.suffix.lower() in _SUFFIXES] if root.is_dir() else [root]
     if not files:
         raise StartupError(f"skills: {root} holds no Markdown file")
-    skills = {path.parent: _read(path, path.parent.name) for path in files if _is_skill(path)}
-    yield from skills.values()
-    for path in files:
-        if _is_skill(path):
-            continue
-        if folder := next((parent for parent in path.parents if parent in skills), None):
-            skill = skills[folder].name
-            yield Runbook(f"{skill}/{path.relative_to(folder).as_posix()}", "", _text_of(path), path, part_of=skill)
-        else:
-            yield _read(path, path.relative_to(root).with_suffix("").as_posix())
+    skills: dict[Path, str] = {}
+    for path in sorted(files, key=lambda path: not _is_skill(path)):
+        try:
+            if _is_skill(path):
+                yield (skill := _read(path, path.parent.name))
+                skills[path.parent] = skill.name
+            elif folder := next((parent for parent in path.parents if parent in skills), None):
+                name = f"{skills[folder]}/{path.relative_to(folder).as_posix()}"
+                yield Runbook(name, "", _text_of(path), path, part_of=skills[folder])
+            else:
+                yield _read(path, root.stem if path == root else path.relative_to(root).with_suffix("").as_posix())
+        except _Unusable as error:
+            faults.append(str(error))
 
 
 def _is_skill(path: Path) -> bool:
@@ -77,44 +96,38 @@ def _is_skill(path: Path) -> bool:
 def _text_of(path: Path) -> str:
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise StartupError(f"skills: {path} is larger than {_MOST_BYTES:,} bytes; split it")
+            raise _Unusable(f"{path} is larger than {_MOST_BYTES:,} bytes; split it")
         text = path.read_text(encoding="utf-8-sig").strip()
     except OSError as error:
-        raise StartupError(f"skills: cannot read {path}: {error.strerror}") from None
+        raise _Unusable(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise StartupError(f"skills: {path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
+        raise _Unusable(f"{path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
     if "\x00" in text:
-        raise StartupError(f"skills: {path} holds NUL bytes; save it as UTF-8")
+        raise _Unusable(f"{path} holds NUL bytes; save it as UTF-8")
     return text
 
 
 def _read(path: Path, default_name: str) -> Runbook:
-    front, body = _split_front_matter(path, _text_of(path))
-    name, description = (_one_line(path, key, front.get(key, "")) for key in ("name", "description"))
+    front, body = _split_front_matter(_text_of(path))
+    name, description = (" ".join(front.get(key, "").split()) for key in ("name", "description"))
     description = description[:_DESCRIPTION_CHARS] or _opening_words(body)[:_OPENING_CHARS]
     return Runbook(name or default_name, description, body, path)
 
 
-def _split_front_matter(path: Path, text: str) -> tuple[dict[str, object], str]:
+def _split_front_matter(text: str) -> tuple[dict[str, str], str]:
     handler = YAMLHandler()
-    if not handler.detect(text):
-        return {}, text
     try:
-        source, body = handler.split(text)
-        # BaseLoader keeps `name: 404` and `name: no` as they are written.
-        front = yaml.load(source, yaml.BaseLoader)
+        source, body = handler.split(text) if handler.detect(text) else ("", text)
     except ValueError:
         return {}, text
-    except (yaml.YAMLError, RecursionError) as error:
-        raise StartupError(f"skills: the front matter of {path} is not valid YAML: {error}") from None
+    # People write `description: Use when: ...` or `[draft] ...`, which is not YAML, and mean the rest of the line.
+    front = {key: value.strip().strip("\"'") for key, value in _ENTRY.findall(source)}
+    with suppress(yaml.YAMLError, RecursionError):
+        # BaseLoader keeps `name: 404` and `name: no` as they are written.
+        if isinstance(parsed := yaml.load(source, yaml.BaseLoader), dict):
+            return front | {key: value for key, value in parsed.items() if isinstance(value, str)}, body.strip()
     # Prose between two rules is part of the runbook.
-    return (front, body.strip()) if isinstance(front, dict) else ({}, text)
-
-
-def _one_line(path: Path, key: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise StartupError(f"skills: `{key}` in the front matter of {path} must be text; put it in quotes")
-    return " ".join(value.split())
+    return (front, body.strip()) if front else ({}, text)
 
 
 def _opening_words(body: str) -> str:

@@ -39,6 +39,8 @@ async def open_snapshot(
         configured = adapt_toolsets(await stack.enter_async_context(open_toolsets(config, kept)))
         for notice in config_notices(config):
             log.warning("%s", notice)
+        for fault in briefing.faults:
+            log.warning("A runbook is left out: %s", fault)
         for toolset in configured:
             if toolset.unavailable:
                 log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)

@@ -78,6 +78,19 @@ def test_a_bad_alert_is_refused_with_its_field(api, change):
     assert reply.status_code == 422 and next(iter(change)) in reply.json()["detail"]
 
 
+def test_a_bad_alert_costs_no_other(api):
+    reply = api.post(HOOK, json={"alerts": [alert(startsAt="noon"), alert(annotations={"a": None, "b": True}), 5]})
+    assert reply.status_code == 202 and len(reply.json()["turn_ids"]) == 1
+    assert [cause.partition(":")[0] for cause in reply.json()["refused"]] == ["alerts.0.startsAt", "alerts.2"]
+
+
+def test_what_grafana_adds_reaches_the_model(api, provider):
+    script = provider.script("Done.")
+    added = {"valueString": "[ var='B' labels={host=mq-1} ]", "panelURL": "https://grafana.example/d/a?viewPanel=2"}
+    api.wait_for(*post(api, alert(script.ask, values={"B": 6.70512, "C": None}, **added)), "completed")
+    assert all(text in script.requests[0]["messages"][-1]["content"] for text in ("6.70512", *added.values()))
+
+
 @pytest.fixture(scope="module")
 def capped(launch_for_module):
     """Two replicas that start 2 alerts an hour for each tenant, and let 3 wait."""

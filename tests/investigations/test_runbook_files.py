@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from app.domain.errors import StartupError
@@ -7,11 +9,15 @@ from app.investigations.runbook_files import load_runbooks
 SKILL = "---\nname: disk\ndescription: >\n  When a disk\n  is füll\n---\n# Steps\nRun df.\n"
 
 
-def catalogue_of(folder, files):
+def library_of(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return load_runbooks([folder])
+
+
+def catalogue_of(folder, files):
+    return library_of(folder, files).runbooks
 
 
 @pytest.mark.parametrize(
@@ -48,7 +54,7 @@ def test_names_come_from_front_matter_or_else_from_paths(tmp_path):
     runbooks = catalogue_of(tmp_path, files)
     assert sorted(runbooks) == ["404", "dns", "dns/notes/zones.md"]
     assert Runbooks(runbooks).instructions.splitlines()[1:] == ["- dns: Names", "- 404: Missing."]
-    assert list(load_runbooks([tmp_path / "dns/SKILL.md", tmp_path / "dns"])) == ["dns", "dns/notes/zones.md"]
+    assert list(load_runbooks([tmp_path / "dns/SKILL.md", tmp_path / "dns"]).runbooks) == ["dns", "dns/notes/zones.md"]
 
 
 def test_a_mounted_config_map_lists_each_file_once(tmp_path):
@@ -56,7 +62,7 @@ def test_a_mounted_config_map_lists_each_file_once(tmp_path):
     (tmp_path / "..data").symlink_to("..2026_01_01")
     for name in ("disk.md", "dns"):
         (tmp_path / name).symlink_to(f"..data/{name}")
-    assert sorted(load_runbooks([tmp_path])) == ["disk", "dns"]
+    assert sorted(load_runbooks([tmp_path]).runbooks) == ["disk", "dns"]
 
 
 def test_an_empty_file_is_left_out_with_a_warning(tmp_path, caplog):
@@ -72,18 +78,31 @@ def test_a_long_catalogue_is_listed_by_name_alone(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"a.md": "---\ndescription: Use when: slow\n---\nText"}, r"(?s)front matter of .*a\.md is not valid YAML"),
-        ({"a.md": "---\ndescription: [a, b]\n---\nText"}, r"`description` .*a\.md must be text"),
         ({"a.md": "Grüße".encode("cp1252")}, r"a\.md is not UTF-8"),
         ({"a.md": "Text".encode("utf-16-le")}, r"a\.md holds NUL"),
         ({"a.md": "x" * 400_001}, r"a\.md is larger than"),
         ({"a.md": "Text", "a/SKILL.md": "Text"}, r"both named 'a'"),
-        ({"a.txt": "Text"}, r"holds no Markdown file"),
     ],
 )
-def test_a_bad_file_is_named_with_its_cause(tmp_path, files, cause):
-    with pytest.raises(StartupError, match=cause):
-        catalogue_of(tmp_path, files)
+def test_a_bad_file_is_named_with_its_cause_and_costs_no_other(tmp_path, files, cause):
+    library = library_of(tmp_path, files | {"good.md": "Text"})
+    (fault,) = library.faults
+    assert re.search(cause, fault) and "good" in library.runbooks
+
+
+@pytest.mark.parametrize(
+    "description", ["Use when: names fail", "[draft] Names", "[a, b]", "`dig` fails", "*Names*", "Use when:\n  a: b: c"]
+)
+def test_a_description_that_is_not_yaml_is_taken_as_written(tmp_path, description):
+    runbook = catalogue_of(tmp_path, {"a.md": f"---\nname: 'dns'\ndescription: {description}\nowner: x\n---\nText"})[
+        "dns"
+    ]
+    assert (runbook.description, runbook.text) == (" ".join(description.split()), "Text")
+
+
+def test_a_folder_without_markdown_is_named(tmp_path):
+    with pytest.raises(StartupError, match="holds no Markdown file"):
+        library_of(tmp_path, {"a.txt": "Text"})
 
 
 def test_a_missing_path_is_named(tmp_path):

@@ -43,6 +43,7 @@ class InvestigationRequest(TurnSettings):
 
 class AlertTurns(BaseModel):
     turn_ids: list[UUID]
+    refused: list[str] = Field([], description="Why each of the first 20 malformed alerts was left out, if any was.")
 
 
 @router.post("/investigations", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
@@ -52,8 +53,8 @@ async def start_investigation(body: InvestigationRequest, replier: CurrentReplie
     return await replier.start(body, plan.turn)
 
 
-@router.post("/hooks/alertmanager", status_code=202)
+@router.post("/hooks/alertmanager", status_code=202, response_model_exclude_defaults=True)
 async def take_alerts(body: Notification, caller: CurrentCaller, request: Request) -> AlertTurns:
     """Gives one turn for each firing alert's fingerprint and `startsAt`. Those over the storm cap start later."""
     intake: AlertIntake = request.app.state.alert_intake
-    return AlertTurns(turn_ids=await intake.take(caller, body))
+    return AlertTurns(turn_ids=await intake.take(caller, body), refused=body.refused)
