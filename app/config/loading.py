@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from app.config.env import EnvUse, Place, Substitution
 from app.config.faults import Fault, report, unset_variable, validation_faults
+from app.config.holmes import translate
 from app.config.includes import Includable, Include
 from app.config.models import ModelConfig, models_from_environment
 from app.config.root import Config
@@ -32,13 +33,15 @@ def load_config(path: Path | None) -> Config:
     if "models" not in data and data.keys() <= Config.model_fields.keys():
         raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
     uses: list[EnvUse] = []
-    config = _validate(Config, data, path, uses)
-    files = [(path, config), *((entry.path, _included(entry, uses)) for entry in config.include)]
+    notices: list[str] = []
+    config = _validate(Config, data, path, uses, notices)
+    files = [(path, config), *((entry.path, _included(entry, uses, notices)) for entry in config.include)]
     _refuse_shared_names(files)
     merged = {key: {name: entry for _, file in files for name, entry in getattr(file, key).items()} for key in _SOURCES}
     runbooks = tuple(rule for _, file in files for rule in file.runbooks)
     config = config.model_copy(update={**merged, "runbooks": runbooks})
     config._secrets = secrets_of(config, uses)
+    config._notices = tuple(notices)
     return config
 
 
@@ -61,12 +64,12 @@ def _read(path: Path) -> Json:
     return data
 
 
-def _included(include: Include, uses: list[EnvUse]) -> Includable:
+def _included(include: Include, uses: list[EnvUse], notices: list[str]) -> Includable:
     data = _read(include.path)
     for key in _SOURCES:
         if isinstance(data.get(key), dict):
             data[key] = {name: entry for name, entry in data[key].items() if include.takes(name)}
-    file = _validate(Includable, data, include.path, uses)
+    file = _validate(Includable, data, include.path, uses, notices)
     if not (file.toolsets or file.mcp_servers or file.runbooks):
         which = " that `only` matches" if "only" in include.model_fields_set else ""
         raise StartupError(f"{include.path}: holds no runbook rule, and no toolset or MCP server{which}")
@@ -76,7 +79,11 @@ def _included(include: Include, uses: list[EnvUse]) -> Includable:
     return file.model_copy(update=changes)
 
 
-def _validate(kind: type[_File], data: Json, path: Path | None, uses: list[EnvUse]) -> _File:
+def _validate(kind: type[_File], data: Json, path: Path | None, uses: list[EnvUse], notices: list[str]) -> _File:
+    written, (data, remarks) = data, translate(data)
+    if remarks.faults:
+        raise StartupError(report(path, written, remarks.faults))
+    notices += report(path, written, remarks.notices).splitlines()
     substitution = Substitution(skips=lambda place: _is_own_toolset(data, place) and is_template(place[2:]))
     filled = substitution.apply(data)
     assert isinstance(filled, dict)

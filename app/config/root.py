@@ -37,6 +37,7 @@ class Config(Includable):
     database: DatabaseConfig = DatabaseConfig()
 
     _secrets: frozenset[str] = PrivateAttr(frozenset())
+    _notices: tuple[str, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _names_known_models(self) -> Self:
@@ -48,3 +49,8 @@ class Config(Includable):
     def secrets(self) -> frozenset[str]:
         """Every value that must reach no event, row, log or prompt."""
         return self._secrets
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Which of HolmesGPT's settings in its files have no effect here."""
+        return self._notices

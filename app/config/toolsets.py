@@ -31,7 +31,17 @@ SHELL_VARIABLE = re.compile(r"\$(?:\{[#!]?)?([A-Za-z_]\w*)", re.ASCII)
 
 _INSTANCE_NAME = re.compile(r"[\w.-]{1,64}")
 # HolmesGPT's keys that mean nothing here.
-_HARMLESS = ("docs_url", "icon_url", "installation_instructions", "transformers", "experimental", "is_default")
+_HARMLESS = (
+    "docs_url",
+    "icon_url",
+    "installation_instructions",
+    "transformers",
+    "experimental",
+    "is_default",
+    "installation",
+    "expose_remotely",
+    "status_refresh_interval_seconds",
+)
 
 
 def without_harmless_keys(data: object) -> object:
@@ -207,7 +217,10 @@ def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetC
             entry = without_harmless_keys({**keys, "type": builtin}) if entry is None or entry is keys else entry
         elif isinstance(entry, dict) and not declares_tools(entry):
             if entry.get("enabled") is not False:
-                raise ValueError(f"{name} has no `tools` or `type`, and is not built in ({', '.join(BUILTIN_CONFIGS)})")
+                raise ValueError(
+                    f"{name} has no `tools` or `type`, and is not built in ({', '.join(BUILTIN_CONFIGS)}). "
+                    "For another system, use an MCP server, `openapi` or `http` tools"
+                )
             entry = {**entry, "tools": []}
         toolsets |= _by_name(kind).validate_python({name: entry}, context=info.context)
     return toolsets

@@ -106,7 +106,7 @@ async def _open_mcp_servers(
 
 def config_notices(config: Config) -> list[str]:
     """What is valid, but perhaps not what the operator meant."""
-    notices = []
+    notices = [*config.notices]
     for name, toolset in config.own_toolsets.items():
         unstated = [tool.name for tool in toolset.tools if not tool.effect and not toolset.effect]
         if unstated and len(unstated) == len(toolset.tools):

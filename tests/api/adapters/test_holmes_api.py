@@ -165,3 +165,29 @@ def test_a_chat_about_earlier_work_is_given_its_record(api, provider, path, fiel
 
 def test_the_model_list_is_json_in_a_string(api):
     assert api.fetch("/api/model") == {"model_name": '["main", "small"]'}
+
+
+def test_a_body_needs_no_content_type_unless_a_browser_sends_it(api, provider):
+    script = provider.script("Because.")
+    body = json.dumps({"ask": script.ask})
+    assert api.post("/api/chat", content=body, headers={"Origin": "https://elsewhere.example"}).status_code == 403
+    for headers in ({"Sec-Fetch-Site": "same-origin"}, {"Content-Type": "text/plain"}):
+        assert api.post("/api/chat", content=body, headers=headers).status_code == 422
+    assert api.post("/v1/turns", content=body).status_code == 422 and not script.requests
+    assert api.post("/api/chat", content=body).json()["analysis"] == "Because."
+
+
+@pytest.mark.parametrize(("passed", "status"), [(True, "pass"), (False, "fail")])
+def test_a_check_passes_or_fails_and_never_pauses(api, provider, target, passed, status):
+    write = target.probe()
+    script = provider.script(write.call("write"), json.dumps({"rationale": "2 of 3 are up.", "passed": passed}))
+    request = {"query": script.ask, "name": "web", "timeout": 30, "mode": "alert", "destinations": [{"type": "slack"}]}
+    reply = api.post("/api/checks/execute", json=request).json()
+    assert (reply["status"], reply["rationale"], reply["model_used"]) == (status, "2 of 3 are up.", "main")
+    assert [sent["status"] for sent in reply["notifications"] or ()] == ([] if passed else ["skipped"])
+    assert write.count == 0 and api.turn(reply["turn_id"])["metadata"] == {"check": "web"}
+
+
+def test_a_check_whose_turn_fails_is_an_error(api, provider):
+    reply = api.post("/api/checks/execute", json={"query": provider.script(Reply(failures=[401])).ask}).json()
+    assert reply["status"] == "error" and reply["error"] in reply["message"]

@@ -123,3 +123,15 @@ class WorkloadCheckRequest(BaseModel):
     resource: Document
     instructions: list[Text] | None = None
     model: Text | None = None
+
+
+class CheckDestination(BaseModel):
+    type: Text = ""
+
+
+class CheckRequest(BaseModel):
+    query: Question
+    name: Text | None = None
+    mode: Literal["monitor", "alert"] | None = None
+    destinations: list[CheckDestination] | None = Field(None, max_length=_MOST_ITEMS)
+    model: Text | None = None

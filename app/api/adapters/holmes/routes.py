@@ -4,12 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.adapters.holmes.chat import begin_chat
+from app.api.adapters.holmes.checks import run_check
 from app.api.adapters.holmes.rendering import Rendering
 from app.api.adapters.holmes.requests import (
     ChatRequest,
+    CheckRequest,
     EarlierTool,
     InvestigateRequest,
     IssueChatRequest,
@@ -20,11 +22,26 @@ from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns
 from app.api.replies import CurrentReplier, Replier
 from app.domain.encoding import encode
+from app.domain.errors import InvalidRequest
 from app.domain.records import TurnOptions
 from app.investigations.issues import Issue, plan_investigation
 from app.redaction.hygiene import shorten
 
-router = APIRouter(prefix="/api", tags=["HolmesGPT"])
+
+async def _refuse_untyped_from_browsers(request: Request) -> None:
+    """Robusta's runner posts JSON with no Content-Type. A page must not, as it would need no preflight."""
+    headers = request.headers
+    if (
+        request.method == "POST"
+        and not headers.get("content-type")
+        and ("origin" in headers or "sec-fetch-site" in headers)
+    ):
+        raise InvalidRequest("Send the body as JSON, with Content-Type: application/json")
+
+
+router = APIRouter(
+    prefix="/api", tags=["HolmesGPT"], strict_content_type=False, dependencies=[Depends(_refuse_untyped_from_browsers)]
+)
 
 _EARLIER_OUTPUT_CHARS = 4_000
 _EARLIER_CHARS = 24_000
@@ -108,6 +125,11 @@ async def workload_health_check(body: WorkloadCheckRequest, replier: CurrentRepl
     given = body.instructions or []
     options = TurnOptions(model=body.model or "", instructions="\n".join(given) or None, response_format=_HEALTH_FORMAT)
     return await (await _investigate(replier, issue, options, given=given)).whole()
+
+
+@router.post("/checks/execute")
+async def execute_check(body: CheckRequest, replier: CurrentReplier) -> Response:
+    return Response(encode(await run_check(replier, body)), media_type="application/json")
 
 
 @router.get("/model")
