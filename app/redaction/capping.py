@@ -26,3 +26,8 @@ class CappedOutput:
             return (self._head + self._tail).decode(encoding, "replace")
         head, tail = self._head.decode(encoding, "replace"), self._tail.decode(encoding, "replace")
         return f"{head}\n[... {omitted:,} bytes omitted ...]\n{tail}"
+
+
+def was_capped(text: str) -> bool:
+    """Quick enough for the event loop on tens of megabytes, as a regex is not."""
+    return " bytes omitted ...]\n" in text

@@ -24,16 +24,17 @@ class Row:
     rank: int = 0
 
 
-def listing(rows: Iterable[Row], limit: int, what: str, contains: str = "") -> str:
-    """`what` names the rows, in the plural."""
+def listing(rows: Iterable[Row], limit: int, what: str, contains: str = "", *, prefer_last: bool = False) -> str:
+    """`what` names the rows, in the plural. Of each group the first are kept, or the last."""
     every, is_wanted = sorted(rows, key=lambda row: row.rank), has_any(contains)
     wanted = [row for row in every if is_wanted(row.line)]
     if not every:
         return f"{NOTHING_FOUND} there are no {what}."
     if not wanted:
         return f"{NOTHING_FOUND} of {len(every):,} {what}, none contains {contains!r}."
-    turn = turns(row.group for row in wanted)
-    order = sorted(range(len(wanted)), key=lambda index: (wanted[index].rank, turn[index]))
+    step = -1 if prefer_last else 1
+    turn = turns(row.group for row in wanted[::step])[::step]
+    order = sorted(range(len(wanted))[::step], key=lambda index: (wanted[index].rank, turn[index]))
     lines = [cut_line(wanted[index].line.replace("\n", " ").strip()) for index in sorted(order[:limit])]
     if rest := [wanted[index] for index in sorted(order[limit:])]:
         lines.append(f"[{limit} of {len(wanted):,} {what}. Left out: {_tally(rest)}. Filter to see them.]")

@@ -2,7 +2,18 @@ import gzip
 
 import pytest
 
+from app.evaluation.systems.kubernetes import PROGRAMS, running_cluster, running_controllers
 from app.toolsets.builtin.shell.files import Files
+from tests.support.programs import require_program
+
+
+@pytest.fixture(scope="session")
+def controlled_cluster():
+    """An API server with the controllers of workloads. Modules share it, so each keeps to its own namespaces."""
+    for program in (*PROGRAMS, "kube-controller-manager"):
+        require_program(program)
+    with running_cluster() as running, running_controllers(running):
+        yield running
 
 
 @pytest.fixture(scope="module")

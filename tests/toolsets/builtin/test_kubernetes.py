@@ -94,8 +94,14 @@ async def test_a_list_is_narrowed_and_keeps_its_header(tools):
     header, row = (await tools.text("list", kind="pods", contains="crashloop|evicted")).splitlines()
     assert header.startswith("NAME") and row.startswith("web-2")
     listed = await tools.text("list", kind="po", selector="app=web", field_selector="spec.nodeName=worker", limit=1)
-    assert "web-1" in listed and "first 1 of 2" in listed
-    assert "No resources found" in await tools.text("list", kind="jobs")
+    assert "web-1" in listed and "[1 of 2 objects. Left out: 1 of unready CrashLoopBackOff restarted." in listed
+
+
+async def test_a_cut_list_keeps_the_odd_row_and_an_empty_one_says_what_was_empty(tools):
+    assert "CrashLoopBackOff" in await tools.text("list", kind="pods", limit=2)
+    assert (await tools.text("list", kind="jobs")).startswith("Nothing found: kubectl get jobs --namespace=shop")
+    assert await tools.text("events", contains="oom") == "Nothing found: of 2 events, none contains 'oom'."
+    assert (await tools.text("list", kind="all")).count("NAME ") == 3
 
 
 async def test_get_shows_a_manifest_or_a_part(tools):

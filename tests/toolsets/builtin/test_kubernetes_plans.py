@@ -10,11 +10,9 @@ import yaml
 from pydantic import ValidationError
 
 from app.config.builtin import KubernetesConfig
-from app.evaluation.systems.kubernetes import PROGRAMS, running_cluster, running_controllers
 from app.evaluation.systems.programs import wait_until
 from app.tools.tool import InvalidArguments, PlanFailed
 from tests.support.builtin import builtin
-from tests.support.programs import require_program
 from tests.support.provider import Call
 
 CORE, APPS = "/api/v1/namespaces/default", "/apis/apps/v1/namespaces/default"
@@ -23,12 +21,9 @@ NAMESPACED = [*RELEASED, "set_image", "set_resources", "patch", "apply"]
 OLD, NEW = "correct-horse", "battery-staple"
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    for program in (*PROGRAMS, "kube-controller-manager"):
-        require_program(program)
-    with running_cluster() as running, running_controllers(running):
-        yield running
+@pytest.fixture
+def cluster(controlled_cluster):
+    return controlled_cluster
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.tools.tool import InvalidArguments
-from app.toolsets.builtin.lines import Lines
 from app.toolsets.builtin.listing import Row, listing
 from app.toolsets.builtin.series import selector
 from app.toolsets.builtin.times import iso, moment
@@ -54,13 +53,3 @@ def test_a_cut_list_shows_every_group_and_counts_the_rest():
         "disk",
         "[3 of 52 alerts. Left out: 48 of CrashLoop, 1 of Expiry. Filter to see them.]",
     ]
-
-
-@given(st.lists(st.text("aÉé ", min_size=1), max_size=8), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9))
-def test_lines_are_filtered_alike_however_they_arrive(lines, ending, size):
-    kept, data = Lines(3, "é", keep="last"), ending.join(lines).encode()
-    for start in range(0, len(data), size):
-        kept.feed(data[start : start + size])
-    matching = [line for line in lines if "é" in line.lower()]
-    shown = kept.text().splitlines()
-    assert shown[:3] == matching[-3:] and len(shown) == min(len(matching), 4)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from app.domain.json_types import Json
-from app.redaction.hygiene import CUT, shorten
+from app.redaction.capping import was_capped
+from app.redaction.hygiene import shorten
 from app.tools.tool import NOTHING_FOUND
 from app.toolsets.builtin.git.history import PLAIN_LOG, Read, when
 from app.toolsets.builtin.git.repository import PLAIN_DIFF, Repository, only, path_in, revision_in
@@ -13,7 +14,7 @@ from app.toolsets.builtin.listing import Row, listing
 
 _PATCH_CHARS, _MESSAGE_CHARS = 24_000, 2_000
 _MOST_PATCHES, _MOST_NAMES = 40, 100
-_NEXT_FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
+_NEXT_FILE = "\ndiff --git "
 
 
 def diff(arguments: Json) -> Read:
@@ -55,11 +56,11 @@ def _changed_files(counts: str) -> str:
 
 
 def _shared(printed: str) -> str:
-    patches = [patch.removesuffix("\n") for patch in _NEXT_FILE.split(printed) if patch]
+    patches = [_NEXT_FILE[1:] + patch for patch in f"\n{printed}".removesuffix("\n").split(_NEXT_FILE)[1:]]
     smallest = sorted(range(len(patches)), key=lambda index: len(patches[index]))[:_MOST_PATCHES]
     room = _room_for_each([len(patches[index]) for index in smallest])
     lines = [shorten(patches[index], room) for index in sorted(smallest)]
-    if len(smallest) < len(patches) or CUT.search(printed):
+    if len(smallest) < len(patches) or was_capped(printed):
         lines.append(f"[The diffs of only {len(smallest)} files, the smallest. Give a path to see others.]")
     elif len(patches[smallest[-1]]) > room:
         lines.append("[Long diffs were cut. Give a path to see more of one, or read the file with git_file.]")

@@ -3,7 +3,7 @@
 import asyncio
 
 from app.domain.json_types import Json
-from app.redaction.hygiene import CUT
+from app.redaction.capping import was_capped
 from app.tools.tool import NOTHING_FOUND
 from app.toolsets.builtin.git.history import Read
 from app.toolsets.builtin.git.repository import GitFailed, Repository, line_in, only, path_in, revision_in
@@ -61,4 +61,4 @@ def search(arguments: Json) -> Read:
 def _matches(printed: str, commit: str) -> str:
     lines = [line.removeprefix(f"{commit}:") for line in printed.split("\n") if line.startswith(commit)]
     shown = listing((Row(line, line.partition(":")[0]) for line in lines), _MOST_MATCHES, "matching lines")
-    return shown + ("\n[There are more matches than were counted.]" if CUT.search(printed) else "")
+    return shown + ("\n[There are more matches than were counted.]" if was_capped(printed) else "")

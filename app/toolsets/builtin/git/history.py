@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from app.domain.json_types import Json
-from app.redaction.hygiene import CUT
+from app.redaction.capping import was_capped
 from app.tools.tool import NOTHING_FOUND
 from app.toolsets.builtin.git.repository import PLAIN_DIFF, GitFailed, Repository, line_in, only, path_in, revision_in
 from app.toolsets.builtin.lines import cut_line
@@ -61,7 +61,7 @@ def _filters(arguments: Json) -> tuple[list[str], list[str]]:
 
 async def _commits(repository: Repository, *words: str) -> list[str]:
     printed = await repository.run(*PLAIN_LOG, _FORMAT, "--name-only", *words)
-    if CUT.search(printed):
+    if was_capped(printed):
         raise GitFailed("These commits touch too many files to list. Give a path or a lower limit.")
     lines = []
     parts = iter(printed.split("\0")[1:])
@@ -79,7 +79,7 @@ def refs(arguments: Json) -> Read:
         printed = await repository.run(
             "for-each-ref", "--sort=-creatordate", shape, "refs/heads", "refs/remotes", "refs/tags"
         )
-        if CUT.search(printed):
+        if was_capped(printed):
             raise GitFailed(f"{repository.name} has too many branches and tags to list.")
         return await asyncio.to_thread(_ref_listing, printed, arguments.get("contains", ""))
 

@@ -5,17 +5,19 @@ from contextlib import asynccontextmanager
 
 from app.config.builtin import KubernetesConfig
 from app.tools.tool import Toolset
+from app.toolsets.builtin.kubernetes.health import health_operation
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl
 from app.toolsets.builtin.kubernetes.logs import logs_operation
 from app.toolsets.builtin.kubernetes.reads import prepare_read, read_operations
 from app.toolsets.builtin.kubernetes.rollout import rollout_status
+from app.toolsets.builtin.kubernetes.timeline import changes_operation
 from app.toolsets.builtin.kubernetes.writes import write_operations
 from app.toolsets.builtin.operations import Operations, missing_program
 
 _GUIDANCE = """\
-List to find what is unhealthy, then describe it and read its events and logs. For a container that restarts, read \
-the previous logs. Follow a pod to its owner, and list replicasets to see what a rollout changed. Secret values are \
-never shown. After a change to a workload, wait for its rollout before you call it fixed."""
+List to find what is unhealthy, then get its workload's health, and ask what changed before the trouble began. For a \
+container that restarts, read the previous logs. Secret values are never shown. After a change to a workload, wait \
+for its rollout before you call it fixed."""
 
 
 @asynccontextmanager
@@ -31,6 +33,8 @@ async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
         [
             *read_operations(kubectl),
             logs_operation(kubectl),
+            health_operation(kubectl),
+            changes_operation(kubectl),
             rollout_status(kubectl, config.timeout_seconds),
             *write_operations(kubectl, () if config.read_only else config.writes),
         ],

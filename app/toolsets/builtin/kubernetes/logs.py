@@ -8,8 +8,9 @@ from functools import partial
 from app.domain.json_types import Json
 from app.tools.tool import NOTHING_FOUND, InvalidArguments, Outcome
 from app.toolsets.builtin.kubernetes.container_log import ContainerLog, Span, read_log
-from app.toolsets.builtin.kubernetes.containers import Container, NotFound, find_containers
+from app.toolsets.builtin.kubernetes.containers import Container, find_containers
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, name_in, object_in
+from app.toolsets.builtin.kubernetes.objects import NotFound
 from app.toolsets.builtin.logs import LOG_ARGUMENTS, LogView, log_line
 from app.toolsets.builtin.operations import Operation, Prepared, boolean, integer, object_schema, text
 from app.toolsets.builtin.times import Window, duration, iso

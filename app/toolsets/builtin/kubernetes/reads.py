@@ -7,15 +7,17 @@ from functools import partial
 
 from app.domain.json_types import Json
 from app.redaction.capping import CappedOutput
-from app.tools.tool import InvalidArguments, Outcome
+from app.tools.tool import NOTHING_FOUND, InvalidArguments, Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, flags_from, name_in, object_in
 from app.toolsets.builtin.kubernetes.manifest import show_manifest
-from app.toolsets.builtin.lines import CONTAINS, Lines
+from app.toolsets.builtin.kubernetes.tables import show_table
+from app.toolsets.builtin.lines import CONTAINS
 from app.toolsets.builtin.operations import Operation, Prepared, boolean, integer, object_schema, text
 
 _DEFAULT_LINES = 100
 # etcd holds objects of up to 1.5 MiB, and kubectl indents them.
 _MANIFEST_HALF_BYTES = 8_000_000
+_TABLE_HALF_BYTES = 16_000_000
 
 _KIND = text("Resource type, such as pod, deployment, node or a custom one")
 _OBJECT = {"kind": _KIND, "name": text("Its name"), "namespace": text("Its namespace")}
@@ -52,7 +54,7 @@ def read_operations(kubectl: Kubectl) -> list[Operation]:
 def _list(kubectl: Kubectl, arguments: Json) -> Prepared:
     words = ["get", name_in(arguments, "kind"), *kubectl.namespace(arguments, default_all=True), "--output=wide"]
     words += flags_from(arguments, "selector", "field_selector")
-    return prepare_read(kubectl, words, Lines(*_filters(arguments), header=True))
+    return _prepare_table(kubectl, words, arguments, "objects")
 
 
 def _get(kubectl: Kubectl, arguments: Json) -> Prepared:
@@ -83,15 +85,28 @@ def _events(kubectl: Kubectl, arguments: Json) -> Prepared:
         words.append(f"--for={object_in(arguments)}")
     if arguments.get("warnings_only"):
         words.append("--types=Warning")
-    return prepare_read(kubectl, words, Lines(*_filters(arguments), keep="last", header=True))
+    return _prepare_table(kubectl, words, arguments, "events")
 
 
-def _filters(arguments: Json) -> tuple[int, str]:
-    return arguments.get("limit", _DEFAULT_LINES), arguments.get("contains", "")
+def _prepare_table(kubectl: Kubectl, words: Sequence[str], arguments: Json, what: str) -> Prepared:
+    limit, contains = arguments.get("limit", _DEFAULT_LINES), arguments.get("contains", "")
 
-
-def prepare_read(kubectl: Kubectl, words: Sequence[str], output: CappedOutput | None = None) -> Prepared:
     async def run() -> Outcome:
-        return (await kubectl.run(words, output)).outcome("read")
+        finished = await kubectl.run(words, CappedOutput(_TABLE_HALF_BYTES))
+        shown = ""
+        if finished.output.strip():
+            shown = await asyncio.to_thread(
+                show_table, finished.output, limit, contains, what, newest_last=what == "events"
+            )
+        elif finished.code == 0:
+            shown = f"{NOTHING_FOUND} {kubectl.describe(words)} lists no {what}."
+        return replace(finished, output=shown).outcome("read")
+
+    return Prepared(kubectl.describe(words), run)
+
+
+def prepare_read(kubectl: Kubectl, words: Sequence[str]) -> Prepared:
+    async def run() -> Outcome:
+        return (await kubectl.run(words)).outcome("read")
 
     return Prepared(kubectl.describe(words), run)

@@ -1,9 +1,10 @@
 """A read that waits for a workload's rollout."""
 
+from dataclasses import replace
+
 from app.domain.json_types import Json
 from app.tools.tool import Outcome
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl, object_in
-from app.toolsets.builtin.lines import Lines
 from app.toolsets.builtin.operations import Operation, Prepared, integer, object_schema, text
 
 # The rest of the tool's timeout is for kubectl to start, and to say how far the rollout got.
@@ -25,7 +26,8 @@ def rollout_status(kubectl: Kubectl, timeout_seconds: float) -> Operation:
         words = ["rollout", "status", object_in(arguments), *kubectl.namespace(arguments), f"--timeout={seconds}s"]
 
         async def run() -> Outcome:
-            finished = await kubectl.run(words, Lines(_LAST_LINES, keep="last"))
+            finished = await kubectl.run(words)
+            finished = replace(finished, output="\n".join(finished.output.splitlines()[-_LAST_LINES:]))
             outcome = finished.outcome("read")
             if finished.code and finished.output and "timed out waiting" in finished.errors:
                 return Outcome("failure", f"The rollout has not finished after {seconds} s.\n{finished.output}")
