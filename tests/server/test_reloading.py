@@ -37,6 +37,15 @@ def test_a_new_policy_reaches_a_paused_turn_and_spares_a_running_write(launch, p
     assert (running.count, waiting.count) == (1, 0)
 
 
+def test_a_keyless_service_answers_to_a_name_only_while_the_config_lists_it(launch):
+    service = launch(auth={"allowed_hosts": ["old.test"]})
+    service.reload(auth={"allowed_hosts": ["new.test"]})
+    assert [service.api.get("/v1/me", headers={"Host": name}).status_code for name in ("old.test", "new.test")] == [
+        403,
+        200,
+    ]
+
+
 def test_a_write_that_waits_its_turn_in_a_batch_obeys_the_new_policy(launch, provider, target):
     service, first, second = launch(), target.probe(hold=True), target.probe()
     script = provider.script([first.call("write"), second.call("write")])

@@ -1,5 +1,6 @@
 """What every request passes before it is routed, so that a new route is closed unless it is listed here."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from yarl import URL
 
 from app.api.problems import problem_response
-from app.config.access import KEY_VARIABLE
+from app.config.access import KEY_VARIABLE, AuthConfig
 from app.config.addresses import is_loopback
 from app.config.root import Config
 from app.domain.errors import Forbidden, Problem, StartupError
@@ -95,36 +96,36 @@ class _RefuseWebPages(_Guard):
 
     def __init__(self, app: ASGIApp, config: Config, open_bind: bool) -> None:
         super().__init__(app)
-        self._names = frozenset(config.auth.allowed_hosts)
         self._origins = frozenset(config.cors.origins)
         self._open_bind = open_bind
 
     async def check(self, scope: Scope, headers: Headers) -> None:
-        if not scope["app"].state.turns.config.auth.keyless:
+        auth: AuthConfig = scope["app"].state.turns.config.auth
+        if not auth.keyless:
             # A reload has brought keys.
             return
         # Browsers always send a Host. One that is foreign comes from a page whose name was pointed at this machine.
         host = headers.get("host")
-        if host is not None and not self._is_ours(f"http://{host}"):
+        if host is not None and not self._is_ours(f"http://{host}", auth.allowed_hosts):
             raise ForeignHost("With no keys, Inquest answers only to localhost and the names in auth.allowed_hosts")
-        if scope.get("method") not in _SAFE_METHODS and self._is_cross_site(headers):
+        if scope.get("method") not in _SAFE_METHODS and self._is_cross_site(headers, auth.allowed_hosts):
             raise CrossSiteRequest("With no keys, Inquest takes no request from a site that cors.origins does not list")
 
-    def _is_cross_site(self, headers: Headers) -> bool:
+    def _is_cross_site(self, headers: Headers, names: Collection[str]) -> bool:
         origin, site = headers.get("origin"), headers.get("sec-fetch-site")
         if origin in self._origins:
             return False
         if site is not None:
             # Sec-Fetch-Site is right behind a proxy too, where Host may no longer be what the browser sent.
-            return site not in ("same-origin", "none") or (origin is not None and not self._is_ours(origin))
+            return site not in ("same-origin", "none") or (origin is not None and not self._is_ours(origin, names))
         return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "/").lower()
 
-    def _is_ours(self, origin: str) -> bool:
-        if self._open_bind and not self._names:
+    def _is_ours(self, origin: str, names: Collection[str]) -> bool:
+        if self._open_bind and not names:
             return True
         with suppress(ValueError):
             url = URL(origin)
             name = url.host if url.user is None and url.raw_path == "/" else None
             # An address, unlike a name, cannot be pointed elsewhere.
-            return bool(name and (name in self._names or is_loopback(name) or (self._open_bind and ip_address(name))))
+            return bool(name and (name in names or is_loopback(name) or (self._open_bind and ip_address(name))))
         return False
