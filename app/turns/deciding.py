@@ -146,7 +146,6 @@ class _Deciding:
 
     async def _edit(self, attempt: Attempt, decision: Decision) -> bool:
         """False if the call was refused instead, because its target had moved."""
-        assert decision.arguments is not None
         edit = await consider(self._router, attempt, decision.arguments)
         if decision.plan_id is None:
             # The approver saw only the earlier plan, and the new one must not quietly take in what has moved since.
@@ -226,7 +225,10 @@ class _Deciding:
 
 
 def _is_edit(attempt: Attempt, decision: Decision) -> bool:
-    return decision.arguments is not None and not _same(decision.arguments, attempt.arguments)
+    """Naming another plan for the same arguments counts too: it asks for the plan that a preview has just shown."""
+    if _means_these_arguments(attempt, decision):
+        return bool(attempt.plan and decision.plan_id not in (None, attempt.plan.id))
+    return decision.arguments is not None
 
 
 def _repeats(attempt: Attempt, decision: Decision) -> bool:

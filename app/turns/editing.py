@@ -32,9 +32,9 @@ class Edit:
         attempt.edited_by, attempt.approvals = editor, ()
 
 
-async def consider(router: CallRouter, attempt: Attempt, arguments: Json) -> Edit:
-    """Changes nothing. Raises `InvalidRequest` if the arguments are refused, or no plan can be made for them."""
-    call = await router.admission.check(attempt.tool_name, arguments)
+async def consider(router: CallRouter, attempt: Attempt, arguments: Json | None) -> Edit:
+    """With no arguments, it plans the call as it stands. It changes nothing, and raises `InvalidRequest` to refuse."""
+    call = await router.admission.check(attempt.tool_name, attempt.arguments if arguments is None else arguments)
     planned = call if isinstance(call, Refusal) else await router.plan(attempt, call)
     if isinstance(planned, Refusal):
         raise InvalidRequest(
@@ -56,7 +56,6 @@ async def require_standing(router: CallRouter, caller: Caller, attempt: Attempt)
 
 
 async def preview_edit(runtime: Runtime, caller: Caller, attempt: Attempt, arguments: Json | None) -> EditPreview:
-    """With no arguments, it plans the call as it stands."""
     caller.require("approve", "Planning an edit")
     if attempt.status != "awaiting_approval":
         raise NotPending(f"Only a call that awaits approval can be edited, and this one is {attempt.status}")
@@ -64,5 +63,5 @@ async def preview_edit(runtime: Runtime, caller: Caller, attempt: Attempt, argum
     with runtime.snapshot.in_use() as snapshot:
         router = await CallRouter.for_turn(runtime, snapshot, state)
         await require_standing(router, caller, attempt)
-        edit = await consider(router, attempt, (attempt.arguments or {}) if arguments is None else arguments)
+        edit = await consider(router, attempt, arguments)
     return EditPreview(description=edit.description, plan=edit.planned.shown)

@@ -109,7 +109,7 @@ def test_a_pending_write_runs_once_when_it_is_approved(upgrade, kind):
 
 
 @pytest.mark.parametrize("toolset", ["shell", "kubernetes"])
-def test_deciding_a_pending_built_in_write_ends_its_turn(upgrade, toolset):
+def test_a_pending_built_in_write_is_refused_with_the_reason(upgrade, toolset):
     if toolset == "kubernetes":
         require_program("kubectl")
     api = upgrade.oncall
@@ -117,7 +117,12 @@ def test_deciding_a_pending_built_in_write_ends_its_turn(upgrade, toolset):
     api.decide(api.turn(TURNS[toolset]))
 
     (attempt,) = api.attempts(TURNS[toolset])
-    assert api.turn(TURNS[toolset])["finished_at"] and attempt["finished_at"]
+    assert (api.turn(TURNS[toolset])["status"], attempt["status"], attempt["executions"]) == (
+        "completed",
+        "rejected",
+        0,
+    )
+    assert "Propose it again" in attempt["result"]
 
 
 def test_a_pending_client_call_takes_its_result(upgrade, provider):

@@ -59,6 +59,16 @@ def test_a_write_whose_plan_has_moved_is_refused_and_the_model_is_told_how(api, 
     assert api.attempts(pause["turn_id"])[0]["executions"] == 0
 
 
+def test_a_moved_target_can_be_previewed_afresh_and_approved_as_it_now_is(api, provider, target):
+    level = Level.on(target)
+    pause = api.pause(provider.script(level.call()).ask)
+    level.state.body = "warning"
+    fresh = api.post(path(api, pause["turn_id"], "plan"), json={}).json()["plan"]
+
+    assert codes(api.decide(pause, tool_decisions=verdicts(pause, plan_id=fresh["id"]))) == [None]
+    assert api.attempts(pause["turn_id"])[0]["plan"]["detail"] == "warning"
+
+
 def test_a_change_in_a_part_that_is_not_shown_is_noticed(api, provider, target):
     level = Level.on(target, "a" * 50_000 + "1" + "z" * 50_000)
     pause = api.pause(provider.script(level.call()).ask)

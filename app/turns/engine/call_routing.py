@@ -231,11 +231,12 @@ class CallRouter:
     async def plan_again(self, attempt: Attempt, call: Checked) -> Planned | Refusal:
         """Promise 7: refuses a write whose plan is no longer the one that was shown."""
         planned = await self.plan(attempt, call)
-        if isinstance(planned, Refusal):
-            return Refusal("stale_plan", f"{results.UNCHECKABLE}\n{planned.message}")
         if attempt.covers is None:
             # It was proposed by a release that made no plans.
-            return Refusal("stale_plan", results.NEVER_PLANNED) if planned.shown else planned
+            has_none = isinstance(planned, Planned) and planned.shown is None
+            return planned if has_none else Refusal("stale_plan", results.NEVER_PLANNED)
+        if isinstance(planned, Refusal):
+            return Refusal("stale_plan", f"{results.UNCHECKABLE}\n{planned.message}")
         if changes := moved(attempt.covers, planned.covers):
             return Refusal("stale_plan", results.stale(changes, attempt.plan, planned.shown))
         return planned
