@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import verdicts
+from tests.support.postgres import sql
 from tests.support.provider import Call, Reply
 
 PICK = {"type": "function", "function": {"name": "pick", "description": "Pick", "parameters": {"type": "object"}}}
@@ -235,3 +236,16 @@ def test_an_approved_call_passes_admission_again(after_a_config_change, tool, st
     assert (attempt["status"], attempt["error_code"], attempt["policy_source"]) == (status, code, source)
     assert probes[tool].count == (status == "succeeded")
     assert "Be terse." in scripts[tool].requests[-1]["messages"][0]["content"]
+
+
+def test_deciding_calls_singly_stores_each_once_and_replays_each_pause_whole(service, provider, target):
+    api = service.api
+    pause = api.pause(provider.script([target.probe().call("write", note="x" * 2_000) for _ in range(30)]).ask)
+    for verdict in verdicts(pause, approved=False):
+        api.post_decision(pause, tool_decisions=[verdict], background=True).raise_for_status()
+    api.wait_for(pause["turn_id"], "completed")
+
+    replayed = [data["pending_approvals"] for data in api.events(pause["turn_id"]).all("approval_required")]
+    assert replayed == [pause["pending_approvals"][count:] for count in range(30)]
+    query = "SELECT sum(octet_length(data)) FROM events WHERE turn_id = $1"
+    assert sql(service.database, query, pause["turn_id"])[0][0] < 30 * 2_000 * 10
