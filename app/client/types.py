@@ -73,6 +73,7 @@ class PendingApproval(ClientCall):
     approvals_needed: int = 1
     approver_groups: list[str] = []
     edited_by: str | None = None
+    credential_owner: str | None = None
     undoes: str | None = None
 
     def approve(self, *, edit: Preview | None = None, remember: bool = False) -> Decision:
@@ -171,6 +172,7 @@ class Attempt(Resource):
     rationale: str | None = None
     approvals: list[GivenApproval] = []
     edited_by: str | None = None
+    credential_owner: str | None = None
     undoes: str | None = None
 
 

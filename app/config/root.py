@@ -10,6 +10,7 @@ from app.config.investigations import AlertsConfig, InvestigationsConfig
 from app.config.models import ModelConfig, check_fallbacks
 from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
+from app.config.secret_keys import SecretKeys
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
 from app.config.telemetry import TelemetryConfig
 from app.config.user_functions import HookConfig
@@ -25,6 +26,7 @@ class Config(Includable):
     policy: PolicyConfig = PolicyConfig()
     approvals: ApprovalsConfig = ApprovalsConfig()
     auth: AuthConfig = Field(default_factory=AuthConfig)
+    secret_keys: SecretKeys = Field((), validate_default=True)
     cors: CorsConfig = CorsConfig()
     webhooks: Webhooks = ()
     telemetry: TelemetryConfig = TelemetryConfig()

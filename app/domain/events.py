@@ -152,6 +152,7 @@ class PendingApproval(PendingCall):
     # Whoever decides must be in one of these. Empty if any approver may.
     approver_groups: Sequence[str] = ()
     edited_by: str | None = None
+    credential_owner: str | None = None
     undoes: UUID | None = None
 
 

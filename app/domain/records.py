@@ -230,6 +230,7 @@ class JournalEntry(BaseModel):
     approvals: Sequence[Approval] = Field((), description="Of the arguments as they are. An edit clears them.")
     edited_by: str | None = Field(None, description="Who last replaced the arguments.")
     undoes: UUID | None = Field(None, description="The attempt of which this is the inverse.")
+    credential_owner: str | None = Field(None, description="For a stored toolset's tool: whose credentials it uses.")
 
 
 class Attempt(JournalEntry):

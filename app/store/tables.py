@@ -17,6 +17,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -186,6 +187,7 @@ attempts = Table(
     Column("quorums", _Json),
     Column("approvals", _Json),
     Column("edited_by", Text),
+    Column("credential_owner", Text),
     CheckConstraint(_status_in(get_args(AttemptStatus)), name="attempts_status"),
     CheckConstraint(f"({_status_in(OPEN_ATTEMPT)}) = (finished_at IS NULL)", name="attempts_finished_iff_final"),
     CheckConstraint("effect = 'read' OR idempotent OR executions <= 1", name="attempts_write_starts_once"),
@@ -245,4 +247,35 @@ daily_costs = Table(
     Column("tenant", Text, primary_key=True),
     Column("day", Date, primary_key=True),
     _required("cost", Float),
+)
+
+stored_toolsets = Table(
+    "stored_toolsets",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("seq", BigInteger, Identity()),
+    _required("tenant", Text),
+    _required("owner", Text),
+    _required("name", Text),
+    _required("by_key", Boolean),
+    _required("shared", Boolean),
+    _required("revision", Uuid),
+    _required("origin", Text),
+    _required("definition", _Json),
+    _required("discovered", _Json),
+    _required("summary", _Json),
+    _required("credentials", LargeBinary),
+    _required("updated_at", _Time),
+    Index("stored_toolsets_by_owner", "tenant", "owner", "name", unique=True),
+    Index("stored_toolsets_shared", "tenant", "name", unique=True, postgresql_where=text("shared")),
+)
+
+# A stored MCP server's tokens, client registration and unfinished sign-ins, encrypted.
+oauth_records = Table(
+    "oauth_records",
+    schema,
+    Column("toolset_id", Uuid, ForeignKey("stored_toolsets.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    _required("sealed", LargeBinary),
+    Column("expires_at", _Time),
 )

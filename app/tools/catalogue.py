@@ -31,7 +31,8 @@ class Entry:
 
     @cached_property
     def quickly_checked_chars(self) -> int:
-        return quickly_checked_chars(self.tool.input_schema, is_operators=self.toolset is not None)
+        is_operators = self.toolset is not None and self.tool.stored_host is None
+        return quickly_checked_chars(self.tool.input_schema, is_operators=is_operators)
 
     @cached_property
     def definition(self) -> Json:

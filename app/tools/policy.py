@@ -21,6 +21,8 @@ from app.tools.tool import Tool
 log = logging.getLogger(__name__)
 
 _RULE_SECONDS = 0.5
+# With its host after it, the one name of a stored tool that its author cannot choose freely.
+STORED = "stored:"
 
 
 def has_wildcard(glob: str) -> bool:
@@ -30,7 +32,28 @@ def has_wildcard(glob: str) -> bool:
 def named_by(tool: Tool, globs: Iterable[str]) -> bool:
     """Only a glob with a slash is tried on `toolset/name`, so that `db*` cannot match a toolset by accident."""
     matcher = _matcher(tuple(globs))
-    return any(map(matcher, (tool.name, f"{tool.toolset}/{tool.name}", *tool.aliases)))
+    by_host = [STORED + tool.stored_host] if tool.stored_host else []
+    return any(map(matcher, (tool.name, f"{tool.toolset}/{tool.name}", *tool.aliases, *by_host)))
+
+
+def names_stored_host(host: str, globs: Iterable[str]) -> bool:
+    return _matcher(tuple(glob for glob in globs if glob.startswith(STORED)))(STORED + host)
+
+
+def key_admits_stored_host(host: str, globs: Sequence[str]) -> bool:
+    return "*" in globs or names_stored_host(host, globs)
+
+
+def _key_admits(tool: Tool, globs: Sequence[str]) -> bool:
+    return key_admits_stored_host(tool.stored_host, globs) if tool.stored_host else named_by(tool, globs)
+
+
+def is_preapproved(tool: Tool, globs: Sequence[str]) -> bool:
+    """A glob that was meant for other tools must not take in one that a colleague has named to fit it."""
+    if tool.stored_host is None:
+        return named_by(tool, globs)
+    own = [glob for glob in globs if glob.startswith((f"{tool.toolset}__", f"{tool.toolset}/"))]
+    return named_by(tool, own) or key_admits_stored_host(tool.stored_host, globs)
 
 
 @lru_cache(maxsize=1_024)
@@ -62,7 +85,7 @@ class ToolLists:
             return "request.disallowed_tools"
         if tool.name in self.always_allowed:
             return None
-        if not of_client and not all(named_by(tool, globs) for globs in self.of_key):
+        if not of_client and not all(_key_admits(tool, globs) for globs in self.of_key):
             return "key.tools"
         if self.allowed is not None and not named_by(tool, self.allowed):
             return "request.allowed_tools"
@@ -92,7 +115,9 @@ async def matching_rules(rules: Sequence[Rule], tool: Tool, effect: Effect, argu
 
 
 def covers(rule: Rule, tool: Tool, effect: Effect) -> bool:
-    """Whether the rule matches, its `arguments` aside."""
+    """Whether the rule matches, its `arguments` aside. A stored tool is allowed only by a rule that names its host."""
+    if rule.action == "allow" and tool.stored_host and not names_stored_host(tool.stored_host, rule.tools or ()):
+        return False
     return (
         (rule.tools is None or named_by(tool, rule.tools))
         and (rule.tags is None or not set(rule.tags).isdisjoint(tool.tags))

@@ -38,6 +38,9 @@ class Tool:
     instance_of: str | None = None
     # Such a tool is offered only beside a write, and yields its name to any other tool.
     serves_writes: bool = False
+    # Both are set for a tool that a person stored, and not the operator. All its requests go to that host.
+    credential_owner: str | None = None
+    stored_host: str | None = None
 
     @cached_property
     def defaults(self) -> Json:

@@ -27,7 +27,7 @@ class Edit:
         tool, planned = self.call.entry.tool, self.planned
         attempt.arguments, attempt.description = self.call.arguments, self.description
         attempt.effect, attempt.toolset, attempt.fingerprint = self.call.preview.effect, tool.toolset, tool.fingerprint
-        attempt.idempotent = tool.idempotent
+        attempt.idempotent, attempt.credential_owner = tool.idempotent, tool.credential_owner
         attempt.plan, attempt.covers, attempt.inverse = planned.shown, planned.covers, planned.inverse
         attempt.edited_by, attempt.approvals = editor, ()
 

@@ -188,6 +188,7 @@ class Batch:
             effect=answer.preview.effect if answer.preview else entry.tool.effect if entry else None,
             fingerprint=entry.tool.fingerprint if entry else None,
             idempotent=bool(entry and entry.tool.idempotent),
+            credential_owner=entry.tool.credential_owner if entry else None,
             for_client=bool(entry and entry.toolset is None),
             description=self.router.snapshot.for_approver(description),
             arguments=arguments,

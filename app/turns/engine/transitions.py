@@ -150,6 +150,7 @@ def pending_approval(attempt: Attempt) -> events.PendingApproval:
         approvals_needed=max(attempt.approvals_needed, len(attempt.approvals) + 1),
         approver_groups=[] if is_open_to_all else sorted({group for q in attempt.quorums for group in q.groups}),
         edited_by=attempt.edited_by,
+        credential_owner=attempt.credential_owner,
         undoes=attempt.undoes,
     )
 
