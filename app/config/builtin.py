@@ -106,7 +106,7 @@ class KubernetesConfig(BuiltinConfig):
 
 
 class QueryServerConfig(BuiltinConfig):
-    needed_when_enabled = ("url",)
+    needed_when_enabled: ClassVar[tuple[str, ...]] = ("url",)
 
     url: Annotated[HttpUrl, AfterValidator(_plain_url)] | None = None
     token: _HeaderValue | None = None
@@ -173,14 +173,3 @@ class WebConfig(BuiltinConfig):
     max_bytes: PositiveInt = 2_000_000
     ca_file: ConfigPath | None = None
     proxy: ProxyKey | None = None
-
-
-BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
-    "shell": ShellConfig,
-    "kubernetes": KubernetesConfig,
-    "prometheus": PrometheusConfig,
-    "loki": LokiConfig,
-    "postgres": PostgresConfig,
-    "web": WebConfig,
-    "git": GitConfig,
-}

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_v
 
 from app.config.actions import ActionConfig, UndoConfig
 from app.config.base import Section
-from app.config.builtin import BUILTIN_CONFIGS, BuiltinConfig
+from app.config.builtin import BuiltinConfig
+from app.config.builtin_types import BUILTIN_CONFIGS
 from app.config.env import Place
 from app.config.http import TemplateText, Text
 from app.config.openapi import OpenApiConfig
@@ -211,7 +212,7 @@ def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetC
     for name, entry in value.items():
         kind: type[Section] = ToolsetConfig
         keys = entry if isinstance(entry, dict) else {}
-        if not declares_tools(keys) and ("type" in keys or name in BUILTIN_CONFIGS):
+        if not declares_tools(keys) and ("type" in keys or _names_a_builtin(name, keys)):
             builtin = _builtin_type(name, keys)
             kind = BUILTIN_CONFIGS[builtin]
             entry = without_harmless_keys({**keys, "type": builtin}) if entry is None or entry is keys else entry
@@ -224,6 +225,14 @@ def validate_toolsets(value: object, info: ValidationInfo) -> dict[str, ToolsetC
             entry = {**entry, "tools": []}
         toolsets |= _by_name(kind).validate_python({name: entry}, context=info.context)
     return toolsets
+
+
+def _names_a_builtin(name: str, keys: Json) -> bool:
+    """A disabled entry with a declared toolset's keys may be older than the built-in toolset of its name."""
+    if name not in BUILTIN_CONFIGS:
+        return False
+    declared_only = ToolsetConfig.model_fields.keys() - BUILTIN_CONFIGS[name].model_fields.keys()
+    return keys.get("enabled") is not False or declared_only.isdisjoint(keys)
 
 
 def _builtin_type(name: str, keys: Json) -> str:

@@ -101,9 +101,10 @@ async def test_built_in_toolsets_and_mcp_servers_take_the_key_too(tmp_path, prox
     (url, heads), host = proxy, f"127.0.0.1:{free_port()}"
     async with builtin("web", allowed_hosts=[host], proxy=url) as tools:
         assert await tools.text("fetch", url=f"http://{host}/page") == "relayed"
-    for name in ("prometheus", "loki"):
-        async with builtin(name, url=f"http://{host}/{name}", proxy=url) as tools:
+    for name, keys in {"prometheus": {}, "loki": {}, "jaeger": {}, "opensearch": {"indices": ["logs"]}}.items():
+        async with builtin(name, url=f"http://{host}/{name}", proxy=url, **keys) as tools:
             await tools.toolset.probe()
     async with bench(tmp_path, mcp_servers={"pager": {"proxy": url, "config": {"url": f"http://{host}/mcp"}}}):
         pass
-    assert {head.split()[1].split("/")[3] for head in heads} == {"page", "prometheus", "loki", "mcp"}
+    relayed = {head.split()[1].split("/")[3] for head in heads}
+    assert relayed == {"page", "prometheus", "loki", "jaeger", "opensearch", "mcp"}

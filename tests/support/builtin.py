@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import jsonschema
 
-from app.config.builtin import BUILTIN_CONFIGS
+from app.config.builtin_types import BUILTIN_CONFIGS
 from app.config.loading import load_config
 from app.tools.tool import Call, Plan
 from app.toolsets.builtin import open_builtin

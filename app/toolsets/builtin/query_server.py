@@ -1,10 +1,10 @@
-"""The HTTP API that Prometheus and Loki share: GET with parameters, and `{"status", "data"}` in reply."""
+"""Queries to a server of metrics, logs or traces, which replies in JSON."""
 
 import asyncio
 import json
 from base64 import b64encode
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import orjson
@@ -37,12 +37,16 @@ class Query:
     advice: str = "Aggregate or narrow the query."
     # Replaces each JSON object as it is parsed, so that a large reply takes little memory.
     slim: Callable[[Json], Json] = lambda parsed: parsed
+    # Makes it a POST.
+    body: Json | None = None
 
     @property
     def given(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.parameters.items() if value is not None}
 
     def __str__(self) -> str:
+        if self.body:
+            return f"POST /{self.path} {orjson.dumps(self.body).decode()}"
         return " ".join([f"GET /{self.path}", *(f"{name}={value}" for name, value in self.given.items())])
 
 
@@ -53,7 +57,14 @@ class QueryFailed(Exception):
 class QueryServer:
     """Sends queries, and reads their replies off the event loop."""
 
-    def __init__(self, config: QueryServerConfig, http_client: HttpClient, headers: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        config: QueryServerConfig,
+        http_client: HttpClient,
+        headers: Mapping[str, str] = {},
+        is_answer: Callable[[Json], bool] = lambda reply: reply["status"] == "success",
+    ) -> None:
+        self._is_answer = is_answer
         self._url = URL(str(config.url))
         self._headers = {**headers, **_headers(config)}
         self._tls, self._proxy = trusting(config.ca_file), config.proxy
@@ -67,10 +78,13 @@ class QueryServer:
         request = Request(
             "GET", (self._url / query.path).with_query(query.given), self._headers, tls=self._tls, proxy=self._proxy
         )
+        if query.body:
+            headers = {**self._headers, "Content-Type": "application/json"}
+            request = replace(request, method="POST", headers=headers, body=orjson.dumps(query.body))
         outcome = await self._http_client.send(request, "read", half_bytes=query.max_bytes // 2)
         if outcome.kind != "success":
             raise QueryFailed(outcome.text)
-        return await asyncio.to_thread(_read_reply, outcome.text, query, read)
+        return await asyncio.to_thread(_read_reply, outcome.text, query, self._is_answer, read)
 
 
 def prepared(query: Query, answer: Callable[[], Awaitable[str]]) -> Prepared:
@@ -98,11 +112,11 @@ def with_notes(result: Json | str, notes: list[str]) -> str:
     return orjson.dumps({**result, "warnings": notes} if notes else result).decode()  # NaN and infinities become null
 
 
-def _read_reply(body: str, query: Query, read: Callable[[Json], _Read]) -> _Read:
+def _read_reply(body: str, query: Query, is_answer: Callable[[Json], bool], read: Callable[[Json], _Read]) -> _Read:
     try:
         # Unlike orjson, a parser that calls back into Python lets the event loop's thread run meanwhile.
         reply = json.loads(body, object_hook=query.slim)
-        if reply["status"] != "success":
+        if not is_answer(reply):
             raise QueryFailed(body)
         return read(reply)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -1,12 +1,19 @@
 import pytest
 from pydantic import ValidationError
 
-from app.config.builtin import BUILTIN_CONFIGS
+from app.config.builtin_types import BUILTIN_CONFIGS
+from app.config.loading import load_config
+from tests.support.toolsets import write_config
 
 
 @pytest.mark.parametrize("name", BUILTIN_CONFIGS)
 def test_a_toolset_that_is_off_needs_no_other_key(name):
     assert not BUILTIN_CONFIGS[name](enabled=False).enabled
+
+
+def test_a_disabled_toolset_of_ones_own_may_have_a_name_that_became_built_in(tmp_path):
+    path = write_config(tmp_path, toolsets={"opensearch": {"enabled": False, "config": {"hosts": ["a"]}}})
+    assert not load_config(path).toolsets["opensearch"].enabled
 
 
 @pytest.mark.parametrize(
@@ -22,6 +29,8 @@ def test_a_toolset_that_is_off_needs_no_other_key(name):
         ("postgres", {"url": "postgres://db", "write_url": "postgres://me:hunter2/x@db"}, "percent-encode"),
         ("postgres", {"url": "postgres://db", "writes": ["cancel"]}, "needs `write_url`"),
         ("postgres", {"url": "postgres://db", "write_timeout_seconds": 60}, "less than `timeout_seconds`"),
+        ("opensearch", {"url": "http://127.0.0.1"}, "`indices` is required"),
+        ("opensearch", {"url": "http://127.0.0.1", "indices": ["logs/_close"]}, "the name of one index"),
         ("web", {"enabled": True}, "`allowed_hosts` is required"),
         ("web", {"allowed_hosts": ["https://example.com"]}, "with no scheme"),
         ("web", {"allowed_hosts": ["*"]}, "give a host"),

@@ -1,0 +1,27 @@
+"""The config class of each type of built-in toolset."""
+
+from app.config.builtin import (
+    BuiltinConfig,
+    GitConfig,
+    KubernetesConfig,
+    LokiConfig,
+    PostgresConfig,
+    PrometheusConfig,
+    QueryServerConfig,
+    ShellConfig,
+    WebConfig,
+)
+from app.config.opensearch import OpenSearchConfig
+
+BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
+    "shell": ShellConfig,
+    "kubernetes": KubernetesConfig,
+    "prometheus": PrometheusConfig,
+    "loki": LokiConfig,
+    "opensearch": OpenSearchConfig,
+    "elasticsearch": OpenSearchConfig,
+    "jaeger": QueryServerConfig,
+    "postgres": PostgresConfig,
+    "web": WebConfig,
+    "git": GitConfig,
+}
