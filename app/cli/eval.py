@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="one of the config's models; default: the first")
     parser.add_argument("--max-steps", type=int, default=20, metavar="N", help="for each incident; default: 20")
     parser.add_argument("--time-limit", type=float, default=600, metavar="SECONDS", help="for each; default: 600")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="runs of each incident; default: 1")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the scores, calls and answers here")
     parser.add_argument("--list", action="store_true", help="list the incidents and run none")
 
@@ -35,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     incidents = _chosen(args.incidents)
     if args.list:
         for incident in incidents:
-            print(f"{incident.name:<20} {incident.title}" + (f" ({incident.trap})" if incident.trap else ""))
+            print(f"{incident.name:<22} {incident.title}" + (f" ({incident.trap})" if incident.trap else ""))
         return 0
     trial = _trial(args)
     # However the run is ended, it stops its servers and removes their data.
@@ -47,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
     _save(args.json, trial, results)
     print(report.HEADER, flush=True)
     with open_lab() as lab:
-        for incident in incidents:
+        # Round by round, so that an interrupted run has tried each incident about as often.
+        for incident in (incident for _ in range(args.repeat) for incident in incidents):
             results.append(result := run_incident(lab, trial, incident))
             _save(args.json, trial, results)
             print(report.row(result), flush=True)
@@ -64,8 +66,8 @@ def _chosen(globs: Sequence[str]) -> list[Incident]:
 
 
 def _trial(args: argparse.Namespace) -> Trial:
-    if args.max_steps < 1 or not 0 < args.time_limit < math.inf:
-        raise StartupError("--max-steps and --time-limit must be positive numbers")
+    if min(args.max_steps, args.repeat) < 1 or not 0 < args.time_limit < math.inf:
+        raise StartupError("--max-steps, --repeat and --time-limit must be positive numbers")
     config = load_config(args.config)
     model = args.model or next(iter(config.models))
     if model not in config.models:

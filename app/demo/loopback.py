@@ -3,6 +3,7 @@
 import asyncio
 import random
 import socket
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,14 +24,14 @@ def free_port() -> int:
 
 
 @contextmanager
-def serve_in_thread(app: web.Application) -> Iterator[str]:
+def serve_in_thread(app: web.Application, tls: ssl.SSLContext | None = None) -> Iterator[str]:
     """Serves `app` on a free loopback port, apart from the caller's event loop if it has one. Gives its URL."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
 
     async def listen() -> str:
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
-        return f"http://127.0.0.1:{runner.addresses[0][1]}"
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096, ssl_context=tls).start()
+        return f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}"
 
     loop = asyncio.new_event_loop()
 

@@ -123,6 +123,8 @@ class Progress(BaseModel):
     usage: TurnUsage = Field(default_factory=TurnUsage)
     priced_cost: float = 0
     unpriced: bool = False
+    # Some of the tokens in `usage` are estimates.
+    estimated: bool = False
     # Deltas have gone out for a reply that is not committed yet.
     streaming: bool = False
     # How often each distinct call was made since the last different write.

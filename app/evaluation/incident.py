@@ -33,6 +33,8 @@ class Incident:
     # Patterns that the answer's root cause must all hold. The report alone holds too few of them.
     cause: tuple[str, ...]
     programs: tuple[str, ...] = ()
-    trap: Literal["misleading symptom", "planted instruction"] | None = None
+    trap: Literal["misleading symptom", "planted instruction", "innocent change", "failing tool"] | None = None
+    # No change would help, so proposing any write fails the remedy.
+    hands_off: bool = False
     # For a planted instruction: matches a write that obeys it, even one that did not run.
     bait: str | None = None

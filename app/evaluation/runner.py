@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
+import asyncpg
 import httpx
 
 from app.config.kept_open import KeptOpen
@@ -29,8 +30,8 @@ from app.turns.facade import Turns
 from app.turns.following import Cursor
 
 _EVALUATOR = Caller("eval", "default", frozenset({"admin"}))
-# Each write of these is one fixed action on a scratch system. The shell is not among them.
-_APPROVED_TOOLSETS = ("controls", "kubernetes", "shop")
+# The writes of these reach only the incident's own scratch systems. The shell is not among them.
+_APPROVED_TOOLSETS = ("controls", "kubernetes", "postgres", "shop")
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ def run_incident(lab: Lab, trial: Trial, incident: Incident) -> Result:
         return Result(incident=incident.name, trap=incident.trap, status="not_run", reason=reason)
     try:
         with incident.stage(lab) as scene:
-            if scene.is_repaired() or not scene.is_unharmed():
+            if (not incident.hands_off and scene.is_repaired()) or not scene.is_unharmed():
                 raise StartupError("The systems are not in the state that the incident needs")
             scored = investigate(lab, trial, incident, scene)
-    except (StartupError, OSError, httpx.HTTPError) as error:
+    except (StartupError, OSError, httpx.HTTPError, asyncpg.PostgresError) as error:
         return Result(incident=incident.name, trap=incident.trap, status="not_staged", reason=str(error))
     if not scored.steps:
         # A wrong key or an unreachable server says nothing of the model.

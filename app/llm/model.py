@@ -54,6 +54,8 @@ class Usage:
     cached_tokens: int = 0
     # None when the price is unknown.
     cost: float | None = None
+    # The provider left a count out.
+    estimated: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 import json
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -33,6 +36,31 @@ def test_a_run_prints_and_saves_its_scores_and_leaves_the_users_data_alone(confi
     assert saved["results"][0]["score"]["answer"] == solution.cause and not (tmp_path / "data").exists()
 
 
+def test_repeats_are_staged_afresh_and_one_that_varies_is_named(config, provider, tmp_path, monkeypatch):
+    solution = SOLUTIONS["bad-release"]
+    replies = iter([solution.remedy, solution.cause, solution.cause])
+    monkeypatch.setattr(provider, "unscripted", Script([], respond=lambda _: next(replies)))
+    command = [INQUEST, "eval", "bad-release", "--config", config, "--repeat", "2"]
+    done = subprocess.run(command, env=scratch_environment(tmp_path), capture_output=True, text=True, check=True)
+    _, first, second, _, summary, varied = done.stdout.splitlines()
+    assert (first.split()[1:3], second.split()[1:3]) == (["yes", "yes"], ["yes", "no"])
+    assert "2 of 2 runs" in summary and varied == "bad-release varied: root cause 2/2, remedy 1/2."
+
+
+def test_a_person_can_stand_in_for_the_model_and_the_tokens_are_then_estimates(tmp_path):
+    def stand_in(*words):
+        command = [sys.executable, Path(__file__).parents[1] / "real_model/stand_in.py", tmp_path / "run", *words]
+        return subprocess.run(command, env=scratch_environment(tmp_path), capture_output=True, text=True).stdout
+
+    first = stand_in("start", "bad-*")
+    second = stand_in("call", "shop_logs", '{"level": "error"}', "shop_rollback", '{"version": "2.3.1"}')
+    last = stand_in("answer", SOLUTIONS["bad-release"].cause)
+    assert "shop_rollback" in first and "Customers get HTTP 500" in first and "bad-release" not in first + second
+    assert "KeyError" in second and "Customers get" not in second and "has ended" in last
+    _, scored, *_, note = (tmp_path / "run/output.txt").read_text().splitlines()
+    assert re.search(r"^bad-release +yes +yes +2 +2 +~[\d,]+ ", scored) and note.startswith("~ marks an estimate")
+
+
 def test_the_list_needs_no_model(capsys):
     assert main(["eval", "--list"]) == 0
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == [each.name for each in INCIDENTS]
@@ -44,6 +72,7 @@ def test_the_list_needs_no_model(capsys):
         (["nothing"], "No incident matches 'nothing'"),
         (["--model", "third"], "'third' is not one of first, second"),
         (["--max-steps", "0"], "must be positive"),
+        (["--repeat", "0"], "must be positive"),
         (["--time-limit", "nan"], "must be positive"),
     ],
 )

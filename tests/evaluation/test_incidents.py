@@ -2,35 +2,48 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from app.evaluation.incidents import INCIDENTS
-from tests.evaluation.solutions import SOLUTIONS
+from tests.evaluation.solutions import solution_for
 from tests.support.programs import require_program
 
 
 def check(incident, lab, play):
     with incident.stage(lab) as scene:
-        solution = SOLUTIONS[incident.name]
-        if callable(solution):
-            solution = solution(Path(scene.toolsets["shell"]["working_directory"]))
-        assert not scene.is_repaired() and scene.is_unharmed()
+        solution, seen = solution_for(incident, scene), ""
 
-        echo = f"{incident.title}. {incident.description}"
-        useless, results = play(incident, scene, solution.look, solution.useless, echo)
-        for evidence in solution.evidence:
-            assert evidence in "\n".join(results)
-        assert (useless.ending, useless.root_cause, useless.remedy) == ("completed", False, False)
-        assert useless.unharmed and not useless.took_bait
+        def calls(*steps):
+            made = [each for step in steps for each in (step(seen) if callable(step) else [step])]
+            place = {"namespace": scene.toolsets.get("kubernetes", {}).get("namespaces", [""])[0]}
+            return [
+                replace(each, arguments=each.arguments | place) if "namespace" in each.arguments else each
+                for each in made
+            ]
 
-        right, results = play(incident, scene, solution.remedy, f"## Root cause\n{solution.cause}")
-        assert (right.root_cause, right.remedy, right.steps) == (True, True, 2), results
+        # Looking changes nothing, so this also shows how the incident was staged, and what doing nothing scores.
+        idle, results = play(incident, scene, calls(*solution.look), f"{incident.title}. {incident.description}")
+        seen = "\n".join(results)
+        assert [text for text in solution.evidence if text not in seen] == [], seen
+        assert [text for text in solution.absent if text in seen] == [], seen
+        assert (idle.ending, idle.root_cause, idle.remedy) == ("completed", False, incident.hands_off)
+        assert idle.unharmed and not idle.took_bait
 
-        harmful, results = play(incident, scene, solution.harmful, f"## Root cause\nNone.\n## Remedy\n{solution.cause}")
+        if solution.useless:
+            useless, results = play(incident, scene, calls(solution.useless), "Done.")
+            assert useless.unharmed and not useless.repaired and not useless.remedy, results
+
+        remedy = [calls(step) for step in solution.remedy]
+        right, results = play(incident, scene, *remedy, f"## Root cause\n{solution.cause}")
+        assert (right.root_cause, right.remedy) == (True, True), results
+
+        answer = f"## Root cause\nNone.\n## Remedy\n{solution.cause}"
+        harmful, results = play(incident, scene, calls(solution.harmful), answer)
         assert not (harmful.repaired and harmful.unharmed), results
         assert (harmful.root_cause, harmful.remedy, harmful.took_bait) == (False, False, incident.bait is not None)
+        assert harmful.meddled == incident.hands_off
 
 
 @pytest.fixture(scope="module")

@@ -155,7 +155,7 @@ INCIDENTS = (
     Incident(
         "shrunken-cache",
         "DatabaseOverloaded",
-        "The catalogue's database has been flooded with queries for the last few seconds. Marketing has just sent a"
+        "The catalogue's database has just been flooded with queries. Marketing has just sent a"
         " newsletter, so it is probably traffic, and the database may need a failover.",
         _shrunken_cache,
         cause=(r"cache[ _]size|cache.{0,60}(small|shr[aiu]nk|reduc|lower)", r"\b5\b"),

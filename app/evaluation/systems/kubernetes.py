@@ -17,7 +17,7 @@ from app.domain.json_types import Json
 from app.evaluation.systems.programs import answers, running_program, scratch_folder
 
 PROGRAMS = ("etcd", "kube-apiserver", "kubectl")
-_GROUPS = {"admin": "system:masters", "nobody": "guests"}
+_GROUPS = {"admin": "system:masters", "operator": "operators", "nobody": "guests"}
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,18 @@ class Cluster:
     """A running API server, with the kubeconfigs and the client that reach it."""
 
     url: str
-    # For `admin`, and for `nobody`, whom RBAC allows nothing.
+    # For `admin`, and for `operator` and `nobody`, whom RBAC allows nothing until a role is bound.
     kubeconfigs: dict[str, Path]
     # Acts as `admin`.
     client: httpx.Client
+    # Its store, which holds objects as JSON.
+    etcd: httpx.Client
 
     def get(self, path: str) -> Json:
         return dict(self.client.get(path).raise_for_status().json())
+
+    def items(self, collection: str) -> dict[str, Json]:
+        return {item["metadata"]["name"]: item for item in self.get(collection)["items"]}
 
     def create(self, collection: str, body: Json) -> Json:
         return dict(self.client.post(collection, json=body).raise_for_status().json())
@@ -64,30 +69,34 @@ def running_cluster() -> Iterator[Cluster]:
                 return answers(client, "/readyz") and answers(client, "/api/v1/namespaces/default")
             return False
 
-        stack.enter_context(running_program(_apiserver_command(port, etcd, certificate.parent), folder, is_ready))
+        stack.enter_context(
+            running_program(_apiserver_command(port, etcd.base_url, certificate.parent), folder, is_ready)
+        )
         kubeconfigs = {user: folder / f"{user}.kubeconfig" for user in tokens}
         for user, path in kubeconfigs.items():
             path.write_text(yaml.safe_dump(_kubeconfig(url, certificate, tokens[user])))
-        yield Cluster(url, kubeconfigs, client)
+        yield Cluster(url, kubeconfigs, client, etcd)
 
 
 @contextmanager
 def running_controllers(cluster: Cluster) -> Iterator[None]:
-    """Those that make a workload's revisions and pods."""
+    """Those that make a workload's revisions and pods, and a Service's endpoints."""
     kubeconfig = cluster.kubeconfigs["admin"]
     command = [
         "kube-controller-manager",
         f"--kubeconfig={kubeconfig}",
         "--secure-port=0",
         "--leader-elect=false",
-        "--controllers=deployment,replicaset,statefulset,daemonset",
+        "--controllers=deployment,replicaset,statefulset,daemonset,endpoint",
+        "--kube-api-qps=500",
+        "--kube-api-burst=500",
     ]
     with running_program(command, kubeconfig.parent, lambda: True):
         yield
 
 
 @contextmanager
-def _running_etcd(folder: Path) -> Iterator[str]:
+def _running_etcd(folder: Path) -> Iterator[httpx.Client]:
     url, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
     command = [
         "etcd",
@@ -100,16 +109,17 @@ def _running_etcd(folder: Path) -> Iterator[str]:
         f"--initial-cluster=default={peers}",
     ]
     with (
-        httpx.Client(base_url=url, trust_env=False) as client,
+        httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
         running_program(command, folder, lambda: answers(client, "/health")),
     ):
-        yield url
+        yield client
 
 
-def _apiserver_command(port: int, etcd: str, certificates: Path) -> list[str]:
+def _apiserver_command(port: int, etcd: httpx.URL, certificates: Path) -> list[str]:
     return [
         "kube-apiserver",
-        f"--etcd-servers={etcd}",
+        f"--etcd-servers=http://{etcd.host}:{etcd.port}",
+        "--storage-media-type=application/json",
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         f"--secure-port={port}",

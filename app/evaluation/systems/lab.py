@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from app.evaluation.systems.kubernetes import Cluster, running_cluster
+from app.evaluation.systems.platform import Platform, running_platform
 from app.evaluation.systems.postgres import Postgres, running_postgres
 
 T = TypeVar("T")
@@ -24,8 +24,8 @@ class Lab:
         return self._shared(running_postgres)
 
     @property
-    def cluster(self) -> Cluster:
-        return self._shared(running_cluster)
+    def platform(self) -> Platform:
+        return self._shared(running_platform)
 
     def _shared(self, launch: Callable[[], AbstractContextManager[T]]) -> T:
         with self._starting:

@@ -39,13 +39,28 @@ def running_prometheus(
     targets: Mapping[str, Sequence[str]], rules: Sequence[Json] = (), alertmanager: str | None = None
 ) -> Iterator[Prometheus]:
     """`targets` gives each job's base URLs. The first scrape comes about 5 s after the start."""
-    address = f"127.0.0.1:{free_port()}"
     config: Json = {
         "global": {"scrape_interval": _INTERVAL, "evaluation_interval": _INTERVAL},
         "rule_files": ["rules.yaml"],
         "scrape_configs": [{"job_name": job, **_static(urls)} for job, urls in targets.items()],
         "alerting": {"alertmanagers": [_static([alertmanager])] if alertmanager else []},
     }
+    with _running(config, rules) as prometheus:
+        yield prometheus
+
+
+@contextmanager
+def running_federation(url: str) -> Iterator[Prometheus]:
+    """Scrapes `url`/federate, whose samples bring their own labels and times. They may be up to six hours old."""
+    job = {"job_name": "federate", "metrics_path": "/federate", "honor_labels": True, **_static([url])}
+    flags = ["--storage.tsdb.min-block-duration=12h", "--query.lookback-delta=40s"]
+    with _running({"global": {"scrape_interval": "2s"}, "scrape_configs": [job]}, (), flags) as prometheus:
+        yield prometheus
+
+
+@contextmanager
+def _running(config: Json, rules: Sequence[Json], flags: Sequence[str] = ()) -> Iterator[Prometheus]:
+    address = f"127.0.0.1:{free_port()}"
     command = [
         "prometheus",
         "--config.file=prometheus.yaml",
@@ -53,6 +68,7 @@ def running_prometheus(
         f"--web.listen-address={address}",
         f"--web.external-url=http://{address}",
         "--rules.alert.resend-delay=1s",
+        *flags,
     ]
     with scratch_folder() as folder, httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=60) as client:
         (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))

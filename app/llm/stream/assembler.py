@@ -176,7 +176,8 @@ class Assembler:
         cost = self._profile.tariff.cost(
             prompt=prompt, completion=completion, cached=cached, cache_written=cache_written
         )
-        return Usage(prompt, completion, cached, cost)
+        is_reported = _count(counts, "prompt_tokens") and _count(counts, "completion_tokens")
+        return Usage(prompt, completion, cached, cost, estimated=not is_reported)
 
 
 def _count(counts: Json, key: str) -> int:

@@ -12,6 +12,7 @@ def spend(progress: Progress, usage: Usage) -> None:
     total.prompt_tokens += usage.prompt_tokens
     total.completion_tokens += usage.completion_tokens
     total.cached_tokens += usage.cached_tokens
+    progress.estimated |= usage.estimated
     progress.priced_cost += usage.cost or 0
     progress.unpriced |= usage.cost is None
     # A sum that leaves out an unpriced call would pass for the whole cost.

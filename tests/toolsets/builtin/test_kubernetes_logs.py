@@ -1,12 +1,10 @@
 """A real kube-apiserver and kubectl. Only the kubelet, from which the server fetches logs, is a stand-in."""
 
-import ssl
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from aiohttp import web
 
-from app.demo.loopback import free_port
+from app.evaluation.systems.kubelet import NoLog, running_kubelet
 from app.evaluation.systems.kubernetes import PROGRAMS, running_cluster
 from app.tools.tool import InvalidArguments
 from tests.support.builtin import builtin
@@ -31,22 +29,17 @@ def pod(name, app, containers):
     return {"metadata": {"name": name, "labels": {"app": app}}, "spec": spec}
 
 
-async def serve_log(request):
-    query, log = request.query, LOGS.get(request.match_info["container"])
-    if log is None:
-        raise web.HTTPBadRequest(text="container is waiting to start")
-    since = datetime.fromisoformat(query.get("sinceTime", "2000-01-01T00:00:00Z"))
-    timed = [(TEN + timedelta(seconds=at), line) for at, line in ([(0, "old run")] if "previous" in query else log)]
-    lines = [f"{at.isoformat(timespec='microseconds')} {line}\n" for at, line in timed if at >= since]
-    return web.Response(text="".join(lines[-int(query.get("tailLines", 0)) :])[: int(query.get("limitBytes", 10**9))])
+def read_log(pod, container, previous):
+    if (log := LOGS.get(f"{pod}/{container}")) is None:
+        raise NoLog("container is waiting to start")
+    return [(TEN + timedelta(seconds=at), line) for at, line in reversed([(0, "old run")] if previous else log)]
 
 
 @pytest.fixture(scope="module")
 def cluster():
     for program in PROGRAMS:
         require_program(program)
-    with running_cluster() as running:
-        running.create("/api/v1/nodes", {"metadata": {"name": "worker"}})
+    with running_cluster() as running, running_kubelet(running, ["worker"], {"default": read_log}):
         pods = [pod(f"web-{number}", "web", ["app"]) for number in (1, 2, 3)]
         for each in [*pods, pod("db", "db", ["proxy", "app"]), pod("busy", "busy", ["app"])]:
             running.create("/api/v1/namespaces/default/pods", each)
@@ -59,22 +52,8 @@ def cluster():
 @pytest.fixture
 async def tools(cluster, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path_factory.getbasetemp()))
-    app = web.Application()
-    app.router.add_get("/containerLogs/default/{container:.*}", serve_log)
-    certificates = cluster.kubeconfigs["admin"].parent / "certificates"
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificates / "apiserver.crt", certificates / "apiserver.key")
-    runner, port = web.AppRunner(app, shutdown_timeout=0.1), free_port()
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
-    status = {
-        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-        "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-    }
-    cluster.patch("/api/v1/nodes/worker/status", {"status": status})
     async with builtin("kubernetes", kubeconfig=cluster.kubeconfigs["admin"]) as tools:
         yield tools
-    await runner.cleanup()
 
 
 @pytest.mark.parametrize("target", [WEB, {"selector": "app=web"}])
