@@ -1,5 +1,7 @@
 """The operator's tools behind a real `inquest serve`."""
 
+import json
+
 import psutil
 import pytest
 
@@ -41,9 +43,23 @@ def mcp(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tooled(launch_for_module, mcp):
+def description(tmp_path_factory):
+    path = tmp_path_factory.mktemp("openapi") / "api.json"
+    path.write_text(described(flush="/flush", drain="/drain"))
+    return path
+
+
+def described(**paths):
+    key = {"name": "key", "in": "query"}
+    items = {path: {"post": {"operationId": name, "parameters": [key]}} for name, path in paths.items()}
+    return json.dumps({"openapi": "3.1.0", "paths": items})
+
+
+@pytest.fixture(scope="module")
+def tooled(launch_for_module, mcp, description, target):
+    openapi = {"path": str(description), "base_url": target.url, "operations": ["*"]}
     return launch_for_module(
-        toolsets=TOOLSETS,
+        toolsets={**TOOLSETS, "api": {"openapi": openapi}},
         mcp_servers={"queues": mcp.entry(trust_annotations=True)},
         hooks=[{"name": "guard", "before": "code.py:before", "after": "code.py:after"}],
         files={"code.py": CODE},
@@ -67,6 +83,20 @@ def test_a_changed_definition_voids_an_approval(tooled, provider, mcp):
     tooled.api.decide(pause)
     (attempt,) = tooled.api.attempts(pause["turn_id"])
     assert (attempt["status"], attempt["policy_source"], mcp.calls) == ("rejected", "definition_changed", [])
+
+
+def test_a_changed_description_reloads_and_voids_only_the_changed_operations_approval(
+    tooled, provider, target, description
+):
+    probe = target.probe()
+    pauses = [tooled.api.pause(provider.script(probe.call(name), "Done.").ask) for name in ("api__flush", "api__drain")]
+    description.write_text(described(flush="/flush", drain="/drop", added="/added"))
+    eventually(lambda: "api__added" in {tool["name"] for tool in tooled.api.fetch("/v1/tools")["items"]})
+    for pause in pauses:
+        tooled.api.decide(pause)
+    flush, drain = (tooled.api.attempts(pause["turn_id"])[0] for pause in pauses)
+    assert (flush["status"], drain["status"], drain["policy_source"]) == ("succeeded", "rejected", "definition_changed")
+    assert [request.path for request in probe.requests] == [f"/flush?key={probe.key}"]
 
 
 def test_a_changed_tool_list_applies_from_the_next_step(tooled, provider, mcp):

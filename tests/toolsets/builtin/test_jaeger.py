@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from app.tools.tool import NOTHING_FOUND
+from app.toolsets.builtin.jaeger.spans import traces_of
 from tests.support.builtin import builtin, example
 from tests.support.servers import running_jaeger
 from tests.support.waiting import eventually
@@ -126,3 +127,28 @@ async def test_what_is_missing_is_said(jaeger, server):
     assert "unknown unit" in await jaeger.failure("traces", service="web", min_duration="9x")
     async with builtin("jaeger", url=f"{server}/elsewhere") as wrong:
         assert "is `url` right?" in await wrong.toolset.probe()
+
+
+@pytest.mark.parametrize(
+    ("tags", "event", "error"),
+    [
+        ({"error": False, "http.status_code": 404}, {}, None),
+        ({"http.response.status_code": 503}, {}, "http.response.status_code=503"),
+        ({"otel.status_code": "ERROR", "otel.status_description": "no\nroute"}, {}, "no route"),
+        (
+            {"error": True},
+            {"event": "exception", "exception.type": "IOError", "exception.message": "full"},
+            "IOError full",
+        ),
+        ({"error": True}, {"event": "redis timeout", "level": "error", "error": "no reply"}, "redis timeout no reply"),
+    ],
+)
+def test_each_convention_of_reporting_an_error_is_read(tags, event, error):
+    def listed(pairs):
+        return [{"key": key, "value": value} for key, value in pairs.items()]
+
+    span = {"traceID": "1", "spanID": "2", "operationName": "get", "startTime": 1, "duration": 1, "processID": "p"}
+    span |= {"tags": listed(tags), "logs": [{"fields": listed(event)}]}
+    span["references"] = [{"refType": "FOLLOWS_FROM", "traceID": "1", "spanID": "lost"}]
+    (trace,) = traces_of({"data": [{"traceID": "1", "spans": [span], "processes": {"p": {"serviceName": "s"}}}]})
+    assert (trace.root.error, trace.root.is_awaited, trace.orphans) == (error, False, [trace.root])

@@ -8,12 +8,12 @@ from app.config.builtin import QueryServerConfig
 from app.domain.json_types import Json
 from app.evidence.traces.outline import outline
 from app.tools.tool import NOTHING_FOUND, Toolset
-from app.toolsets.builtin.jaeger.search import DEFAULT_TRACES, SERVICES, Search
+from app.toolsets.builtin.jaeger.search import DEFAULT_TRACES, REPLY_BYTES, SERVICES, Search
 from app.toolsets.builtin.jaeger.spans import notes_of, traces_of
 from app.toolsets.builtin.lines import CONTAINS
 from app.toolsets.builtin.listing import name_listing
 from app.toolsets.builtin.operations import Operation, Operations, Prepared, boolean, integer, object_schema, text
-from app.toolsets.builtin.query_server import LARGE_REPLY_BYTES, Query, QueryServer, with_notes
+from app.toolsets.builtin.query_server import Query, QueryServer, with_notes
 from app.toolsets.builtin.times import END, START
 from app.toolsets.http_client import open_http_client
 
@@ -53,9 +53,7 @@ def _trace(server: QueryServer, arguments: Json) -> Prepared:
         shown = "\n".join(map(outline, traces_of(reply)))
         return with_notes(shown or f"{NOTHING_FOUND} the trace has no spans.", notes_of(reply))
 
-    return server.get(
-        Query(f"api/traces/{arguments['trace_id']}", {}, LARGE_REPLY_BYTES, "The trace is too large."), render
-    )
+    return server.get(Query(f"api/traces/{arguments['trace_id']}", {}, REPLY_BYTES, "The trace is too large."), render)
 
 
 def _operations(server: QueryServer) -> list[Operation]:

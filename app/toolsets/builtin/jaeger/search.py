@@ -13,11 +13,13 @@ from app.tools.tool import NOTHING_FOUND
 from app.toolsets.builtin.jaeger.spans import notes_of, traces_of
 from app.toolsets.builtin.listing import name_listing
 from app.toolsets.builtin.operations import Prepared
-from app.toolsets.builtin.query_server import LARGE_REPLY_BYTES, Query, QueryFailed, QueryServer, prepared, with_notes
+from app.toolsets.builtin.query_server import Query, QueryFailed, QueryServer, prepared, with_notes
 from app.toolsets.builtin.times import Window, duration
 
 SERVICES = Query("api/services", {})
 DEFAULT_TRACES = 100
+# About 40,000 spans. Collecting the garbage of many more would hold the event loop.
+REPLY_BYTES = 40_000_000
 _FURTHER_TRACES = 20
 
 
@@ -52,7 +54,7 @@ class Search:
             "end": int(window.end * 1e6),
             "limit": self._limit,
         }
-        return Query("api/traces", parameters | changes, LARGE_REPLY_BYTES, "Ask for fewer traces.")
+        return Query("api/traces", parameters | changes, REPLY_BYTES, "Ask for fewer traces.")
 
     async def _find(self, query: Query) -> _Found:
         return await self._server.ask(query, lambda reply: _Found(traces_of(reply), notes_of(reply)))

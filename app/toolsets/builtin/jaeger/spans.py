@@ -66,7 +66,7 @@ def _error(tags: dict[str, str], logs: Iterable[Json]) -> str | None:
         return None
     events = [_pairs(log.get("fields")) for log in logs]
     reports = [event for event in events if {event.get("event"), event.get("level")} & {"error", "exception"}]
-    said = (reports[-1] if reports else {}) | tags
+    said = (reports[-1] if reports else {}) | {key: value for key, value in tags.items() if value != "true"}
     parts = [next((said[key] for key in group if said.get(key)), "") for group in _ERROR_PARTS]
     if not parts[1]:
         parts[1] = " ".join(
