@@ -3,36 +3,37 @@
 import argparse
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Literal, get_args
+from typing import get_args
 from uuid import UUID
 
 import orjson
 
+from app.cli.model_trial import try_model
 from app.cli.options import add_config_option
+from app.cli.report import Report
 from app.config.access import DEFAULT_TENANT
 from app.config.loading import load_config
 from app.config.root import Config
 from app.domain.errors import StartupError
+from app.domain.json_types import Json
 from app.domain.records import ApprovalMode
-from app.investigations.briefing import load_briefing
-from app.llm.context.tokens import new_message
-from app.llm.model import Model, ModelError, Request
+from app.investigations.briefing import Briefing, load_briefing
 from app.llm.registry import open_models
-from app.redaction.hygiene import make_visible
 from app.redaction.redactor import Redactor
 from app.store.database import connect
 from app.store.location import URL_VARIABLE, database_dsn
 from app.store.migrate import HEAD, current_revision
-from app.tools.admission import Admission, Checked, Refusal
+from app.tools.admission import Admission, Checked, Refusal, plain_description
 from app.tools.catalogue import Catalogue
 from app.tools.planning import Planned, plan_write
-from app.tools.policy import ToolLists, quorums_of
-from app.tools.tool import Call, PlanFailed, Probed
+from app.tools.policy import ToolLists, named_by, quorums_of
+from app.tools.tool import Call, Outcome, PlanFailed, Preview, Probed, Tool, Toolset
 from app.toolsets.registry import config_notices, open_toolsets
+from app.turns.engine.read_result_tool import READ_RESULT_TOOL
+from app.turns.engine.wait_tool import WaitTool
 
-_MODEL_SECONDS = 60
 _VERDICTS = {"run": "runs without asking", "ask": "asks for approval", "skip": "is skipped"}
 
 
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     config = load_config(args.config)
-    report = _Report(Redactor(config.secrets))
+    report = Report(Redactor(config.secrets))
     if args.tool:
         asyncio.run(_explain(config, args, report))
         return 0
@@ -62,39 +63,33 @@ def run(args: argparse.Namespace) -> int:
     return int(report.failed)
 
 
-class _Report:
-    """Prints each finding with its secrets hidden, and remembers whether any was a failure."""
+class _ReadResult:
+    """Offers `read_result` as a turn does, with no journal behind it."""
 
-    def __init__(self, redactor: Redactor) -> None:
-        self.failed = False
-        self._redactor = redactor
+    name = READ_RESULT_TOOL.toolset
+    instructions = ""
+    unavailable = None
 
-    def say(self, text: str) -> None:
-        print(make_visible(self._redactor.hide(text)), flush=True)
+    def tools(self) -> Sequence[Tool]:
+        return (READ_RESULT_TOOL,)
 
-    def line(self, mark: Literal["ok", "note", "FAIL"], subject: str, detail: str) -> None:
-        self.failed |= mark == "FAIL"
-        self.say(f"{mark:<5} {subject}: {detail}")
+    async def preview(self, tool: Tool, arguments: Json) -> Preview:
+        return Preview(plain_description(tool.name, arguments), "read")
 
-
-class _Unheard:
-    """Discards the streamed text of a trial model call."""
-
-    def delta(self, kind: str, text: str) -> None:
+    async def plan(self, call: Call) -> None:
         return None
 
-    def restart(self) -> None:
-        return None
+    async def call(self, call: Call) -> Outcome:
+        raise LookupError("a check runs no call")
 
 
 @asynccontextmanager
-async def _open_catalogue(config: Config) -> AsyncIterator[Catalogue]:
-    briefing = await load_briefing(config)
+async def _open_catalogue(config: Config, briefing: Briefing) -> AsyncIterator[Catalogue]:
     async with open_toolsets(config) as toolsets:
-        yield Catalogue([*toolsets, *briefing.toolsets])
+        yield Catalogue([*toolsets, *briefing.toolsets, _ReadResult(), WaitTool()])
 
 
-def _try_database(report: _Report) -> None:
+def _try_database(report: Report) -> None:
     async def schema_state(dsn: str) -> str:
         database = await connect(dsn, pool_size=1)
         try:
@@ -113,35 +108,44 @@ def _try_database(report: _Report) -> None:
         report.line("FAIL", "database", str(error))
 
 
-async def _try_models_and_toolsets(config: Config, report: _Report) -> None:
+async def _try_models_and_toolsets(config: Config, report: Report) -> None:
+    briefing = await load_briefing(config)
+    for fault in briefing.faults:
+        report.line("FAIL", "skills", fault)
     # Without fallbacks, which would answer for a model that is broken.
     alone = {name: model.model_copy(update={"fallbacks": ()}) for name, model in config.models.items()}
-    async with open_models(alone) as models:
-        await asyncio.gather(*(_try_model(model, report) for model in models.values()))
-    async with _open_catalogue(config) as catalogue:
+    async with open_models(alone) as models, _open_catalogue(config, briefing) as catalogue:
+        admission = Admission(catalogue.current(), config.policy.rules, ToolLists())
+        await asyncio.gather(*(try_model(model, config, briefing, admission, report) for model in models.values()))
         for toolset in catalogue.toolsets:
-            effects = [tool.effect for tool in toolset.tools()]
-            offers = f"{effects.count('read')} read, {effects.count('write')} write"
-            trouble = toolset.unavailable or await _probe(toolset)
-            report.line("FAIL" if trouble else "ok", f"toolset {toolset.name}", trouble or offers)
+            if not isinstance(toolset, _ReadResult | WaitTool):
+                await _try_toolset(toolset, report)
+        _note_idle_globs(config, catalogue, report)
 
 
-async def _probe(toolset: object) -> str | None:
-    return await toolset.probe() if isinstance(toolset, Probed) else None
+async def _try_toolset(toolset: Toolset, report: Report) -> None:
+    subject, effects = f"toolset {toolset.name}", [tool.effect for tool in toolset.tools()]
+    if trouble := toolset.unavailable or (await toolset.probe() if isinstance(toolset, Probed) else None):
+        report.line("FAIL", subject, trouble)
+        return
+    report.line("ok", subject, f"{effects.count('read')} read, {effects.count('write')} write")
+    for caution in await toolset.cautions() if isinstance(toolset, Probed) else ():
+        report.line("note", subject, caution)
 
 
-async def _try_model(model: Model, report: _Report) -> None:
-    request = Request("This is a connection test.", [new_message({"role": "user", "content": "Reply with: ok"})])
-    try:
-        async with asyncio.timeout(_MODEL_SECONDS):
-            await model.reply(request, _Unheard())
-    except (ModelError, TimeoutError) as error:
-        report.line("FAIL", f"model {model.name}", str(error) or f"no answer within {_MODEL_SECONDS} seconds")
-    else:
-        report.line("ok", f"model {model.name}", f"answered; its window is {model.context_window:,} tokens")
+def _note_idle_globs(config: Config, catalogue: Catalogue, report: Report) -> None:
+    """A misspelt name leaves a rule guarding nothing, or a key without its tool."""
+    tools = [tool for toolset in catalogue.toolsets for tool in toolset.tools()]
+    lists = {f"policy.rules[{at}].tools": rule.tools for at, rule in enumerate(config.policy.rules)}
+    lists |= {f"auth.keys[{at}].tools": key.tools for at, key in enumerate(config.auth.keys)}
+    lists |= {f"alerts.{key}": getattr(config.alerts, key) for key in ("allowed_tools", "disallowed_tools")}
+    for place, globs in lists.items():
+        for glob in globs or ():
+            if not any(named_by(tool, [glob]) for tool in tools):
+                report.line("note", "config", f"{place}: {glob} matches none of the tools that are offered now")
 
 
-async def _explain(config: Config, args: argparse.Namespace, report: _Report) -> None:
+async def _explain(config: Config, args: argparse.Namespace, report: Report) -> None:
     try:
         arguments = orjson.loads(args.arguments)
     except orjson.JSONDecodeError as error:
@@ -149,7 +153,7 @@ async def _explain(config: Config, args: argparse.Namespace, report: _Report) ->
     key_lists = [key.tools for key in config.auth.keys if key.name == args.key]
     if args.key and not key_lists:
         raise StartupError(f"auth.keys has no key named {args.key}")
-    async with _open_catalogue(config) as catalogue:
+    async with _open_catalogue(config, await load_briefing(config)) as catalogue:
         admission = Admission(
             catalogue.current(), config.policy.rules, ToolLists(key_lists[:1]), mode=args.approval_mode
         )

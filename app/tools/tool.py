@@ -184,3 +184,6 @@ class Probed(Protocol):
 
     async def probe(self) -> str | None:
         """Why its system cannot be used, or None if it answers. Changes nothing."""
+
+    async def cautions(self) -> list[str]:
+        """What will not work although its system answers, such as for lack of a right."""

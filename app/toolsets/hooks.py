@@ -53,6 +53,9 @@ class HookedToolset:
     async def probe(self) -> str | None:
         return await self._inner.probe() if isinstance(self._inner, Probed) else None
 
+    async def cautions(self) -> list[str]:
+        return await self._inner.cautions() if isinstance(self._inner, Probed) else []
+
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return await self._inner.preview(tool, arguments)
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 
-from app.config.builtin import BuiltinConfig
+from app.config.builtin import BuiltinConfig, KubernetesConfig, ShellConfig
 from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolsetConfig
@@ -120,5 +120,13 @@ def config_notices(config: Config) -> list[str]:
             notices.append(
                 f"The MCP server {name} states no effect, so each of its tools is a write and asks for approval. "
                 "Set `effect`, an effect under `tools`, or `trust_annotations: true`."
+            )
+    enabled = {name: toolset for name, toolset in config.toolsets.items() if toolset.enabled}
+    confined = [name for name, one in enabled.items() if isinstance(one, KubernetesConfig) and one.namespaces]
+    for name, entry in enabled.items():
+        if confined and isinstance(entry, ShellConfig):
+            notices.append(
+                f"The toolset {name} runs kubectl's reads unasked in any namespace, whatever {confined[0]}.namespaces "
+                "says. Limit the account by RBAC, or give the shell another KUBECONFIG in its `env`."
             )
     return notices

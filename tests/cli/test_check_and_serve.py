@@ -3,7 +3,7 @@ import yaml
 
 from app.cli.main import main
 from app.demo.loopback import free_port
-from tests.support.provider import Reply
+from tests.support.provider import Call, Reply
 
 
 @pytest.fixture
@@ -48,6 +48,8 @@ def test_check_reports_every_failure(check, provider, monkeypatch):
         (["write", '{"key": "web"}', "--as", "bot"], "refused by key.tools"),
         (["write", '{"key": "web"}', "--approval-mode", "unattended"], "nobody can approve"),
         (["write", "{}"], "invalid_arguments"),
+        (["wait", '{"seconds": 5}'], "runs without asking"),
+        (["read_result", '{"tool_call_id": "a"}'], "runs without asking"),
     ],
 )
 def test_check_explains_a_call_and_runs_nothing(check, target, arguments, verdict):
@@ -55,6 +57,35 @@ def test_check_explains_a_call_and_runs_nothing(check, target, arguments, verdic
     code, printed = check(*arguments)
     assert code == 0 and verdict in printed and "a-secret-token" not in printed
     assert len(target.requests) == before
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdicts"),
+    [
+        (Call("read_result", {"tool_call_id": "test"}), ["ok"]),
+        ("ok", ["ok", "note"]),
+        ('<tool_call>{"name": "read_result", "arguments": {"tool_call_id": "test"}}</tool_call>', ["FAIL"]),
+    ],
+)
+def test_check_sends_the_model_a_turns_tools_and_sees_whether_it_calls_one(
+    check, provider, monkeypatch, reply, verdicts
+):
+    monkeypatch.setattr(provider.unscripted, "steps", provider.script(reply).steps)
+    _, printed = check()
+    assert [line.split()[0] for line in printed.splitlines() if "model main" in line] == verdicts
+    assert {"read", "write", "wait"} <= {tool["function"]["name"] for tool in provider.unscripted.requests[-1]["tools"]}
+
+
+def test_check_names_a_bad_runbook_and_a_rule_that_guards_nothing(check, tmp_path):
+    (tmp_path / "dns.md").write_bytes("Grüße".encode("cp1252"))
+    code, printed = check(skills=["."], policy={"rules": [{"action": "deny", "tools": ["wirte", "target/write"]}]})
+    assert code == 1 and "FAIL  skills" in printed and "dns.md is not UTF-8" in printed
+    assert "wirte matches none" in printed and "target/write" not in printed
+
+
+def test_check_warns_that_the_shell_reaches_past_the_namespaces(check):
+    assert "kubernetes.namespaces" in check("--offline", toolsets={"shell": {}, "kubernetes": {"namespaces": ["a"]}})[1]
+    assert "note" not in check("--offline", toolsets={"shell": {}, "kubernetes": {}})[1]
 
 
 def test_a_bad_config_names_the_file_the_key_and_the_cause(check):

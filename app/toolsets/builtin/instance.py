@@ -26,6 +26,9 @@ class Instance:
     async def probe(self) -> str | None:
         return await self._inner.probe() if isinstance(self._inner, Probed) else None
 
+    async def cautions(self) -> list[str]:
+        return await self._inner.cautions() if isinstance(self._inner, Probed) else []
+
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         preview = await self._inner.preview(self._inner_tools[tool.name], _without_instance(arguments))
         if not self._is_one_of_several:

@@ -55,11 +55,12 @@ class Operations:
         definition: str,
         unavailable: str | None = None,
         probe: Prepared | None = None,
+        cautions: Callable[[], Awaitable[list[str]]] | None = None,
     ) -> None:
         self.name = name
         self.instructions = guidance(instructions, config)
         self.unavailable = unavailable
-        self._probe = probe
+        self._probe, self._cautions = probe, cautions
         self._operations = {f"{name}_{operation.name}": operation for operation in operations}
         self._tools = tuple(
             Tool(
@@ -101,6 +102,13 @@ class Operations:
         except TimeoutError:
             return f"no answer within {_PROBE_SECONDS} seconds"
         return None if outcome.kind == "success" else outcome.text
+
+    async def cautions(self) -> list[str]:
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                return await self._cautions() if self._cautions else []
+        except TimeoutError:
+            return [f"its rights could not be checked within {_PROBE_SECONDS} seconds"]
 
     def _prepare(self, tool: Tool, arguments: Json) -> Prepared | PreparedWrite:
         # Models send "" for what they mean to leave out.

@@ -24,7 +24,7 @@ READ_RESULT = "read_result"
 _CONTEXT_CHARS = 200
 _FOOTER_CHARS = 200
 
-_TOOL = Tool(
+READ_RESULT_TOOL = Tool(
     name=READ_RESULT,
     toolset=OWN_TOOLSET,
     description="Read more of an earlier tool result that was cut: page through it, search it, or fold it.",
@@ -55,7 +55,7 @@ class ReadResultTool:
         self._models = models
 
     def tools(self) -> Sequence[Tool]:
-        return (_TOOL,)
+        return (READ_RESULT_TOOL,)
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return Preview(plain_description(tool.name, arguments), "read")

@@ -184,6 +184,25 @@ async def test_a_write_that_cannot_be_made_has_no_plan(tools, cluster, tmp_path)
     assert await tools.toolset.probe() is None
 
 
+async def test_a_check_finds_missing_namespaces_and_rights(cluster):
+    async def checked(user, **keys):
+        async with builtin("kubernetes", kubeconfig=cluster.kubeconfigs[user], **keys) as tools:
+            return await tools.toolset.probe() or " ".join(await tools.toolset.cautions())
+
+    assert await checked("admin", namespaces=["shop"]) == ""
+    assert await checked("admin", namespaces=["shop", "shpo"]) == "the cluster has no namespace shpo"
+    assert "may list no pods" in await checked("nobody")
+    cluster.create("/api/v1/namespaces", {"metadata": {"name": "watched"}})
+    rules = [{"apiGroups": ["", "apps"], "resources": ["pods", "events", "deployments", "replicasets"], "verbs": ["*"]}]
+    binding = {"roleRef": {"kind": "Role", "name": "own"}, "subjects": [{"kind": "User", "name": "nobody"}]}
+    for kind, body in {"roles": {"rules": rules}, "rolebindings": binding}.items():
+        path = f"/apis/rbac.authorization.k8s.io/v1/namespaces/watched/{kind}"
+        cluster.create(path, {"metadata": {"name": "own"}, **body})
+    assert "events in wached; is it spelt right?" in await checked("nobody", namespaces=["wached"])
+    assert "may not get pods/log, patch deployments.apps/scale." in await checked("nobody", namespaces=["watched"])
+    assert "may not get pods/log." in await checked("nobody", namespaces=["watched"], read_only=True)
+
+
 async def test_rbac_refusals_reach_the_model(cluster):
     role = {"metadata": {"name": "look"}, "rules": [{"apiGroups": ["apps"], "resources": ["*"], "verbs": ["get"]}]}
     binding = {"roleRef": {"kind": "Role", "name": "look"}, "subjects": [{"kind": "User", "name": "nobody"}]}

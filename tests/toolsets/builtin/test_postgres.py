@@ -196,6 +196,16 @@ async def test_the_schema(tools, url):
     sql(url, 'DROP TABLE "it\'s"')
 
 
+async def test_a_check_tries_the_write_url_and_the_roles_sight(url):
+    async with builtin("postgres", url=url, write_url=url) as tools:
+        assert (await tools.toolset.probe(), await tools.toolset.cautions()) == (None, [])
+    async with builtin("postgres", url=url, write_url=f"postgres://me@127.0.0.1:{free_port()}/shop") as tools:
+        assert "`write_url`" in await tools.toolset.probe()
+    # Every cluster has this role, which can see no session.
+    async with builtin("postgres", url=f"{url}&options=-c%20role%3Dpg_signal_backend") as tools:
+        assert "pg_read_all_stats" in (await tools.toolset.cautions())[0]
+
+
 async def test_errors_are_told_without_the_password(tools):
     assert "HINT:  Perhaps you meant" in await tools.failure("query", sql="SELECT notes FROM orders")
     assert await tools.toolset.probe() is None

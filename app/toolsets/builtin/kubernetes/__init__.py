@@ -5,14 +5,15 @@ from contextlib import asynccontextmanager
 
 from app.config.builtin import KubernetesConfig
 from app.tools.tool import Toolset
+from app.toolsets.builtin.kubernetes.access import Access
 from app.toolsets.builtin.kubernetes.health import health_operation
 from app.toolsets.builtin.kubernetes.kubectl import Kubectl
 from app.toolsets.builtin.kubernetes.logs import logs_operation
-from app.toolsets.builtin.kubernetes.reads import prepare_read, read_operations
+from app.toolsets.builtin.kubernetes.reads import read_operations
 from app.toolsets.builtin.kubernetes.rollout import rollout_status
 from app.toolsets.builtin.kubernetes.timeline import changes_operation
 from app.toolsets.builtin.kubernetes.writes import write_operations
-from app.toolsets.builtin.operations import Operations, missing_program
+from app.toolsets.builtin.operations import Operations, Prepared, missing_program
 
 _GUIDANCE = """\
 List to find what is unhealthy, then get its workload's health, and ask what changed before the trouble began. For a \
@@ -23,6 +24,7 @@ for its rollout before you call it fixed."""
 @asynccontextmanager
 async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
     kubectl = Kubectl(config)
+    access = Access(kubectl, config)
     unavailable = missing_program(config.kubectl, config.env)
     if config.kubeconfig and not config.kubeconfig.is_file():
         unavailable = f"kubeconfig {config.kubeconfig} is not a file"
@@ -41,5 +43,6 @@ async def open_toolset(config: KubernetesConfig) -> AsyncIterator[Toolset]:
         instructions=_GUIDANCE + scope,
         definition=f"{config.kubectl} {config.kubeconfig} {config.context}",
         unavailable=unavailable,
-        probe=prepare_read(kubectl, ["get", "--raw=/api"]),
+        probe=Prepared("Try the cluster", access.probe),
+        cautions=access.cautions,
     )

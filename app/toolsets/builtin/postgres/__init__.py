@@ -8,7 +8,7 @@ from app.config.builtin import PostgresConfig
 from app.domain.json_types import Json
 from app.tools.tool import Toolset
 from app.toolsets.builtin.operations import Operation, Operations, Prepared, object_schema, text
-from app.toolsets.builtin.postgres import views
+from app.toolsets.builtin.postgres import access, views
 from app.toolsets.builtin.postgres.reader import Reader
 from app.toolsets.builtin.postgres.statement import Statement
 from app.toolsets.builtin.postgres.writes import write_operations
@@ -53,5 +53,11 @@ async def open_toolset(config: PostgresConfig) -> AsyncIterator[Toolset]:
     ]
     instructions = _GUIDANCE.format(seconds=config.statement_timeout_seconds, rows=config.max_rows)
     yield Operations(
-        "postgres", config, operations, instructions=instructions, definition=reader.address, probe=plan("SELECT 1")
+        "postgres",
+        config,
+        operations,
+        instructions=instructions,
+        definition=reader.address,
+        probe=Prepared("Try each URL", partial(access.probe, reader, config)),
+        cautions=partial(access.cautions, reader),
     )
