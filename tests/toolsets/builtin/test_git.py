@@ -97,6 +97,16 @@ async def test_large_files_do_not_hide_a_small_change(tools, arguments):
     assert len(shown) < 25_000 and shown.endswith("read the file with git_file.]")
 
 
+async def test_many_renames_do_not_hide_a_change(tmp_path):
+    git(tmp_path, "init")
+    commit(tmp_path, 1, "Start", {"settings": "old\n" * 30} | {f"a/{n}": f"{n}\n" for n in range(50)})
+    (tmp_path / "a").rename(tmp_path / "b")
+    commit(tmp_path, 2, "Move", {"settings": "new\n" * 30})
+    async with builtin("git", repositories={"shop": tmp_path}) as tools:
+        shown = await tools.text("diff")
+    assert "+new\n" in shown and "{a => b}/49 +0 -0" in shown and "[The diffs of only 40 files" in shown
+
+
 async def test_a_diff_names_its_commit(tools):
     assert "a merge, against its first parent" in await tools.text("diff", path="conf")
     assert "Update libraries\n\nAnd tidy up." in await tools.text("diff", ref="main^2", path="conf")

@@ -168,8 +168,8 @@ async def test_one_timeline_holds_revisions_writes_and_warnings_and_no_secret(to
 async def test_a_window_a_cut_and_an_empty_timeline(tools):
     past = await tools.text("changes", start="2019-12-31", end="2020-01-02")
     assert [line.split()[3] for line in sorted(past.splitlines()[:-1])] == ["Ancient:", "Chronic"]
-    cut = await tools.text("changes", limit=20)
-    assert all(word in cut for word in ("Chronic", "rotator", " revision ", "[20 of ", "Left out: "))
+    cut = await tools.text("changes", limit=25)
+    assert all(word in cut for word in ("Chronic", "rotator", "web:1 -> web:2", "[25 of ", "Left out: "))
     empty = await tools.text("changes", start="2019-01-01", end="2019-01-02")
     assert empty.startswith("Nothing found: there are no changes or warnings in store from 2019-01-01T00:00:00Z to")
 

@@ -57,12 +57,15 @@ def _changed_files(counts: str) -> str:
 
 def _shared(printed: str) -> str:
     patches = [_NEXT_FILE[1:] + patch for patch in f"\n{printed}".removesuffix("\n").split(_NEXT_FILE)[1:]]
-    smallest = sorted(range(len(patches)), key=lambda index: len(patches[index]))[:_MOST_PATCHES]
-    room = _room_for_each([len(patches[index]) for index in smallest])
+    # The list of files already tells of renames and binary files.
+    smallest = sorted(range(len(patches)), key=lambda index: ("\n@@" not in patches[index], len(patches[index])))
+    del smallest[_MOST_PATCHES:]
+    sizes = sorted(len(patches[index]) for index in smallest)
+    room = _room_for_each(sizes)
     lines = [shorten(patches[index], room) for index in sorted(smallest)]
     if len(smallest) < len(patches) or was_capped(printed):
         lines.append(f"[The diffs of only {len(smallest)} files, the smallest. Give a path to see others.]")
-    elif len(patches[smallest[-1]]) > room:
+    elif sizes[-1] > room:
         lines.append("[Long diffs were cut. Give a path to see more of one, or read the file with git_file.]")
     return "\n".join(lines)
 

@@ -27,7 +27,8 @@ def rollouts(records: Iterable[Json], *, with_namespace: bool, since: float = 0)
         for before, number in zip([None, *numbers], numbers, strict=False):
             at, how = _arrival(history[number], number)
             if at >= since:
-                yield Moment(at, f"{name} revision {number}{how}{_change(history, before, number)}", "revisions")
+                told = f"{name} revision {number}{how}{_change(history, before, number)}"
+                yield Moment(at, told, f"{name} revisions")
 
 
 def _arrival(record: Json, number: int) -> tuple[float, str]:
