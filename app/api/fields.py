@@ -1,10 +1,12 @@
 """Field types that hold a client's input to what can be stored."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.domain.encoding import storable, storable_json
+from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.policy import has_wildcard
@@ -51,3 +53,10 @@ Globs = Annotated[list[Name], Field(max_length=256), AfterValidator(_few_wildcar
 Arguments = Annotated[Json, AfterValidator(_well_shaped)]
 Document = Annotated[Arguments, AfterValidator(_cleaned_json)]
 AnyJson = Annotated[Any, AfterValidator(_well_shaped), AfterValidator(_cleaned_json)]
+
+
+def in_utc(name: str, moment: datetime | None) -> datetime | None:
+    try:
+        return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
+    except OverflowError:
+        raise InvalidRequest(f"{name}: out of range") from None

@@ -1,5 +1,6 @@
 """The whole config file, as one model."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
@@ -10,6 +11,7 @@ from app.config.investigations import AlertsConfig, InvestigationsConfig
 from app.config.models import ModelConfig, check_fallbacks
 from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
+from app.config.schedules import ScheduleConfigs
 from app.config.secret_keys import SecretKeys
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
 from app.config.telemetry import TelemetryConfig
@@ -33,6 +35,7 @@ class Config(Includable):
     skills: tuple[ConfigPath, ...] = ()
     investigations: InvestigationsConfig = InvestigationsConfig()
     alerts: AlertsConfig = AlertsConfig()
+    schedules: ScheduleConfigs = ()
     limits: LimitsConfig = LimitsConfig()
     worker: WorkerConfig = WorkerConfig()
     retention: RetentionConfig = RetentionConfig()
@@ -45,6 +48,18 @@ class Config(Includable):
     def _names_known_models(self) -> Self:
         if self.alerts.model is not None and self.alerts.model not in self.models:
             raise ValueError(f"alerts.model: {self.alerts.model} is not one of `models` ({', '.join(self.models)})")
+        return self
+
+    @model_validator(mode="after")
+    def _schedules_can_run(self) -> Self:
+        """Not their owners: withdrawing a key must stop its schedules, and never the reload that withdraws it."""
+        for schedule in self.schedules:
+            try:
+                schedule.require_usable(datetime.now(UTC), self.limits.min_schedule_seconds)
+                if schedule.model is not None and schedule.model not in self.models:
+                    raise ValueError(f"model: {schedule.model} is not one of `models` ({', '.join(self.models)})")
+            except ValueError as error:
+                raise ValueError(f"schedules: {schedule.name}: {error}") from None
         return self
 
     @property

@@ -25,6 +25,11 @@ class LimitsConfig(Section):
     max_queued_turns: PositiveInt = 10_000
     max_open_streams: PositiveInt = 5_000
     heartbeat_seconds: Seconds = Field(10, ge=0.1)
+    min_schedule_seconds: Seconds = 60
+    # Of one tenant, made through the API.
+    max_schedules: NonNegativeInt = 100
+    # How long a schedule runs on after an owner with a token has saved it.
+    token_schedule_seconds: Seconds = 7 * 86_400
     per_tenant: TenantLimits = TenantLimits()
     # By name. What an entry leaves out is as in `per_tenant`.
     tenants: dict[str, TenantLimits] = Field({})

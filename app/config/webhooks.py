@@ -1,7 +1,7 @@
 """The key `webhooks`."""
 
 import base64
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
@@ -10,7 +10,9 @@ from app.config.addresses import web_url
 from app.config.base import Section
 from app.config.policy import Seconds
 
-WebhookEvent = Literal["approval_required", "ai_answer_end", "turn_cancelled", "error"]
+WebhookEvent = Literal["approval_required", "ai_answer_end", "turn_cancelled", "error", "check_changed"]
+# Not "all events", so that an upgrade sends no receiver a kind of message that it has never seen.
+_DEFAULT_EVENTS: tuple[WebhookEvent, ...] = ("approval_required", "ai_answer_end", "turn_cancelled", "error")
 
 _FEWEST_SECRET_BYTES = 24
 
@@ -47,11 +49,14 @@ class WebhookConfig(Section):
     format: Literal["standard", "slack"] = "standard"
     secret: Annotated[SecretStr, AfterValidator(_signing_secret)] | None = None
     console_url: Annotated[str, AfterValidator(_console)] | None = None
-    events: frozenset[WebhookEvent] = Field(frozenset(get_args(WebhookEvent)), min_length=1)
+    events: frozenset[WebhookEvent] = Field(frozenset(_DEFAULT_EVENTS), min_length=1)
     tenants: frozenset[Name] | None = Field(None, min_length=1)
     timeout_seconds: Seconds = 15
     max_attempts: int = Field(10, ge=1, le=100)
     first_retry_seconds: Seconds = 5
+
+    def wants(self, event: str, tenant: str) -> bool:
+        return event in self.events and (self.tenants is None or tenant in self.tenants)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -51,6 +51,12 @@ class NotUndoable(Problem):
     status, code = 409, "not_undoable"
 
 
+class Superseded(Problem):
+    """What a turn was to be started for has meanwhile been taken, changed or deleted."""
+
+    status, code = 409, "superseded"
+
+
 class BodyTooLarge(Problem):
     status, code = 413, "body_too_large"
 

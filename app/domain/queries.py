@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from app.domain.records import AttemptStatus
+from app.domain.records import AttemptStatus, TurnStatus
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,12 @@ class JournalFilter(BaseModel):
     until: datetime | None = None
     person: str | None = None
     settled: bool | None = None
+
+
+class TurnFilter(BaseModel):
+    schedule_id: UUID | None = None
+    status: TurnStatus | None = None
+    conversation_id: UUID | None = None
+    requested_by: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None

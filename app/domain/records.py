@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from app.domain.approvers import Approval, GivenApproval, Quorum, approvals_missing
 from app.domain.json_types import Json
 from app.domain.plans import Covers, InverseCall, ShownPlan, Undo
+from app.domain.scheduled_runs import ScheduledRun
 
 Effect = Literal["read", "write"]
 
@@ -51,7 +52,7 @@ AttemptErrorCode = Literal[
     "outcome_unknown",
 ]
 ApprovalMode = Literal["default", "always", "unattended"]
-Origin = Literal["request", "alert"]
+Origin = Literal["request", "alert", "schedule"]
 
 
 class Author(BaseModel):
@@ -100,6 +101,7 @@ class TurnOptions(BaseModel):
     post_processing_prompt: str | None = None
     traceparent: str | None = None
     undo: Undo | None = None
+    scheduled: ScheduledRun | None = None
     # Whether the requester came with a key. None in a turn of the first schema.
     by_key: bool | None = None
     # The positions, from and up to, of the conversation's messages that belong to turns the requester may not see.
@@ -166,6 +168,7 @@ class Turn(BaseModel):
     request_digest: str | None = None
     created_at: datetime
     origin: Origin = "request"
+    schedule_id: UUID | None = None
 
     status: TurnStatus = "queued"
     # Raised whenever the turn changes hands, which fences the worker that had it.

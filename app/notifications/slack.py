@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from app.domain.json_types import Json
+from app.domain.scheduled_runs import Verdict
 from app.redaction.hygiene import CUT, clean, shorten
 
 _TITLES = {
@@ -30,10 +31,20 @@ def slack_message(event_name: str, data: Json, turn: Json, link: str) -> Json | 
     action = "Review it" if event_name == "approval_required" else "Open it"
     headline = f"*{_TITLES[event_name]}.* <{_escape(link)}|{action} in the console>"
     question = _plain(f"{turn['requested_by']} asked: {turn['ask']}", _ASK_CHARS)
+    return _message(headline, question, *_details(event_name, data))
+
+
+def slack_check_message(name: str, verdict: Verdict, link: str) -> Json:
+    title = "passes again" if verdict.status == "pass" else "fails" if verdict.conclusive else "has no verdict"
+    headline = f"*An Inquest check {title}.* <{_escape(link)}|Open it in the console>"
+    return _message(headline, _plain(f"Check: {name}"), _plain(verdict.reason))
+
+
+def _message(headline: str, *blocks: Json) -> Json:
     return {
         # Shown in notifications and read as markup, so it holds nothing from a user, a model or a tool.
         "text": headline,
-        "blocks": [_markup(headline), question, *_details(event_name, data)],
+        "blocks": [_markup(headline), *blocks],
         # Slack would fetch any URL that it unfurls, and a model can put data in one.
         "unfurl_links": False,
         "unfurl_media": False,

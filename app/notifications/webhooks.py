@@ -51,8 +51,7 @@ def deliveries(
     """A job's payload names its webhook and holds the whole message, so that every attempt sends the same bytes."""
     payloads = []
     for webhook in webhooks:
-        wanted = event_name in webhook.events and (webhook.tenants is None or turn["tenant"] in webhook.tenants)
-        if wanted and (body := _body(webhook, event_name, event_id, data, turn)):
+        if webhook.wants(event_name, turn["tenant"]) and (body := _body(webhook, event_name, event_id, data, turn)):
             job = {"webhook": webhook.name, "turn_id": turn["id"], "event_id": event_id, "body": body}
             payloads.append(orjson.dumps(job))
     return payloads
@@ -97,7 +96,7 @@ class Sender:
                     "Dropped a message for the webhook %s, which no replica has configured", delivery["webhook"]
                 )
                 return
-            message_id = f"msg_{delivery['turn_id']}_{delivery['event_id']}"
+            message_id = delivery.get("message_id") or f"msg_{delivery['turn_id']}_{delivery['event_id']}"
             if failure := await self._post(webhook, message_id, orjson.dumps(delivery["body"])):
                 _retry_or_give_up(webhook, failure, job.retries + 1)
             else:

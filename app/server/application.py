@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -13,16 +13,20 @@ from app.api.adapters import holmes
 from app.api.auth.guards import install_guards
 from app.api.body_limit import BodyLimit
 from app.api.problems import install_problems
-from app.api.v1 import approvals, conversations, discovery, investigations, journal, turns
+from app.api.v1 import approvals, conversations, discovery, investigations, journal, schedules, turns
 from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.watching import ConfigSource
 from app.console import mount_console
 from app.intake.alerts import AlertIntake
+from app.intake.schedules.declared import declare
+from app.intake.schedules.keeping import Schedules
+from app.intake.schedules.scheduler import LOOK_SECONDS, Scheduler
 from app.server.background import Background, ReplicaRole, open_background
 from app.server.reloading import Reloader
 from app.server.snapshots import open_snapshot
 from app.store.database import connect
+from app.store.faults import DatabaseUnavailable
 from app.store.migrate import migrate
 from app.telemetry.tracing import open_tracing
 from app.turns.facade import Turns
@@ -49,7 +53,7 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
     )
     app.state.open_streams = Counter()
     if deployment.role != "worker":
-        for routes in (turns, approvals, journal, conversations, investigations, discovery, holmes):
+        for routes in (turns, approvals, journal, conversations, investigations, schedules, discovery, holmes):
             app.include_router(routes.router)
         mount_console(app)
     app.include_router(health.router)
@@ -85,5 +89,9 @@ async def open_service(source: ConfigSource, config: Config, deployment: Deploym
         background.keep_running(reloader.watch(background.runtime))
         app.state.turns = Turns(background.runtime)
         app.state.alert_intake = AlertIntake(app.state.turns, database)
+        app.state.schedules = Schedules(app.state.turns, database)
+        with suppress(DatabaseUnavailable):
+            await declare(database, background.runtime.snapshot)
+        background.repeat(LOOK_SECONDS, Scheduler(app.state.turns, database).start_due)
         app.state.is_healthy = background.is_healthy
         yield Service(app, background, reloader)

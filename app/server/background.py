@@ -7,9 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Literal
 
+from app.notifications.checks import check_jobs
 from app.notifications.webhooks import open_sender, webhook_jobs
 from app.store.database import Database
 from app.store.faults import DatabaseUnavailable
+from app.store.late_indexes import LateIndexes
 from app.store.live.listener import NoticeListener
 from app.store.processes import REPORT_SECONDS
 from app.store.retention import Retention
@@ -17,6 +19,7 @@ from app.telemetry.loop_lag import measure_loop_lag
 from app.turns.engine.passing_on import report_abilities
 from app.turns.engine.runtime import Runtime, Subscriber
 from app.turns.engine.snapshot import Snapshot
+from app.turns.verdicts import record_verdict
 from app.turns.worker import maintenance
 from app.turns.worker.claiming import Worker
 
@@ -25,8 +28,9 @@ log = logging.getLogger(__name__)
 ReplicaRole = Literal["all", "api", "worker"]
 Duty = Callable[[], Awaitable[None]]
 
-_SUBSCRIBERS: tuple[Subscriber, ...] = (webhook_jobs,)
+_SUBSCRIBERS: tuple[Subscriber, ...] = (webhook_jobs, record_verdict, check_jobs)
 _EXPIRY_SECONDS = 1
+_INDEX_SECONDS = 10
 
 
 def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
@@ -38,6 +42,7 @@ def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
         (config.worker.takeover_after_seconds / 2, partial(maintenance.replace_lost_jobs, runtime)),
         (REPORT_SECONDS, partial(report_abilities, runtime)),
         (retention.interval_seconds, retention.sweep),
+        (_INDEX_SECONDS, LateIndexes(runtime.database).build),
     ]
 
 
@@ -60,6 +65,10 @@ class Background:
         task.add_done_callback(self._note_death)
         self._tasks.append(task)
         return task
+
+    def repeat(self, seconds: float, duty: Duty) -> None:
+        """For a duty that only a serving process has."""
+        self.keep_running(_every(seconds, duty))
 
     def drain(self) -> None:
         """Takes no new work from here on, and ends the streams."""

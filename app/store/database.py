@@ -83,6 +83,7 @@ class Database:
         # Two pools, so that slow lists and exports cannot keep commits and heartbeats waiting.
         self._loop_engine = self._new_pool(pool_size - pool_size // 2, _PLAN_ONCE)
         self._query_engine = self._new_pool(max(pool_size // 2, 1), _PLAN_EACH)
+        self.dialect = self._query_engine.dialect
 
     @property
     def steady_seconds(self) -> float:
@@ -119,6 +120,16 @@ class Database:
                 # Closing rolls back, and unlike ROLLBACK it can neither fail nor be interrupted.
                 connection.terminate()
                 raise
+
+    @asynccontextmanager
+    async def own_connection(self) -> AsyncIterator["asyncpg.Connection[asyncpg.Record]"]:
+        """Outside the pools, and with no timeout, for a rare statement that may take minutes."""
+        with self._faults():
+            connection = await asyncpg.connect(self.dsn, timeout=CONNECT_SECONDS, statement_cache_size=0)
+            try:
+                yield connection
+            finally:
+                connection.terminate()
 
     async def close(self) -> None:
         await self._loop_engine.dispose()

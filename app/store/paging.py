@@ -3,7 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, Select, Table, Text, func, literal, select
+from sqlalchemy import (
+    Column,
+    ColumnCollection,
+    ColumnElement,
+    RowMapping,
+    Select,
+    Table,
+    Text,
+    func,
+    literal,
+    select,
+    tuple_,
+)
 
 from app.domain.callers import Scope
 from app.domain.queries import Window
@@ -25,20 +37,41 @@ async def page(
     window: Window,
     large: Sequence[ColumnElement[Any]] = (),
 ) -> tuple[Sequence[RowMapping], int | None]:
-    """The rows, and the cursor of the next page if there is one. The query must select the table's `seq`.
+    """The rows, and the cursor of the next page if there is one. The query must select the table's `seq`."""
+    after = None if window.cursor is None else [window.cursor]
+    rows, has_more = await page_by(database, query, [table.c.seq], after, window, large)
+    return rows, rows[-1]["seq"] if has_more else None
+
+
+async def page_by(
+    database: Database,
+    query: Select[*tuple[Any, ...]],
+    key: Sequence[Column[Any]],
+    after: Sequence[object] | None,
+    window: Window,
+    large: Sequence[ColumnElement[Any]] = (),
+    more_bytes: ColumnElement[int] | None = None,
+) -> tuple[Sequence[RowMapping], bool]:
+    """The rows whose unique `key` comes after the given values, and whether there are more.
 
     A page ends early once its `large` columns hold more than `_PAGE_BYTES`.
     """
 
-    def in_order(seq: ColumnElement[int]) -> ColumnElement[int]:
-        return seq.desc() if window.descending else seq
+    def in_order(columns: ColumnCollection[str, Any]) -> list[ColumnElement[Any]]:
+        return [columns[part.name].desc() if window.descending else columns[part.name] for part in key]
 
-    if window.cursor is not None:
-        query = query.where(table.c.seq < window.cursor if window.descending else table.c.seq > window.cursor)
-    size = sum((func.coalesce(func.octet_length(column.cast(Text)), 0) for column in large), literal(0))
-    found = query.add_columns(size.label("bytes")).order_by(in_order(table.c.seq)).limit(window.limit + 1).subquery()
-    bytes_before = func.sum(found.c.bytes).over(order_by=in_order(found.c.seq)) - found.c.bytes
+    if after is not None:
+        start = tuple_(*(literal(value, part.type) for part, value in zip(key, after, strict=True)))
+        query = query.where(tuple_(*key) < start if window.descending else tuple_(*key) > start)
+    size = bytes_in(large) if more_bytes is None else bytes_in(large) + more_bytes
+    ordered = query.add_columns(size.label("bytes")).order_by(*in_order(key[0].table.c))
+    found = ordered.limit(window.limit + 1).subquery()
+    bytes_before = func.sum(found.c.bytes).over(order_by=in_order(found.c)) - found.c.bytes
     summed = select(found, bytes_before.label("bytes_before"), func.count().over().label("found")).subquery()
-    fitting = select(summed).where(summed.c.bytes_before < _PAGE_BYTES).order_by(in_order(summed.c.seq))
+    fitting = select(summed).where(summed.c.bytes_before < _PAGE_BYTES).order_by(*in_order(summed.c))
     rows = await database.run(fitting.limit(window.limit))
-    return rows, rows[-1]["seq"] if rows and rows[-1]["found"] > len(rows) else None
+    return rows, bool(rows) and rows[-1]["found"] > len(rows)
+
+
+def bytes_in(columns: Sequence[ColumnElement[Any]]) -> ColumnElement[int]:
+    return sum((func.coalesce(func.octet_length(column.cast(Text)), 0) for column in columns), literal(0))

@@ -8,7 +8,7 @@ from app.store.batching import Batcher
 from app.store.database import Database
 
 REPORT_SECONDS = 2
-_ALIVE = f"seen_at > now() - interval '{3 * REPORT_SECONDS} s'"
+ALIVE = f"seen_at > now() - interval '{3 * REPORT_SECONDS} s'"
 _TOUCH = "UPDATE processes SET seen_at = now() WHERE id = $1 RETURNING id"
 _REGISTER = """
     WITH forgotten AS (DELETE FROM processes WHERE seen_at < now() - interval '1 day' AND id <> $1)
@@ -41,7 +41,7 @@ class Process:
     async def peer_with(self, abilities: Collection[str]) -> Peer | None:
         """Another live process that has them all, and one that runs turns if there is any."""
         query = f"""
-            SELECT id, runs_turns FROM processes WHERE id <> $1 AND {_ALIVE} AND abilities @> $2::text[]
+            SELECT id, runs_turns FROM processes WHERE id <> $1 AND {ALIVE} AND abilities @> $2::text[]
             ORDER BY runs_turns DESC, random() LIMIT 1"""
         rows = await self._database.fetch(query, self.id, list(abilities))
         return Peer(*rows[0]) if rows else None

@@ -89,6 +89,8 @@ turns = Table(
     Column("error", _Json),
     Column("finished_at", _Time),
     Column("origin", Text, nullable=False, server_default="request"),
+    # No foreign key: a turn outlives its schedule.
+    Column("schedule_id", Uuid),
     CheckConstraint(_status_in(get_args(TurnStatus)), name="turns_status"),
     CheckConstraint(f"({_status_in(OPEN_TURN)}) = (finished_at IS NULL)", name="turns_finished_iff_ended"),
     CheckConstraint("(status IN ('queued', 'running')) = (job IS NOT NULL)", name="turns_job_iff_active"),
@@ -106,6 +108,20 @@ turns = Table(
     Index("turns_active", "status", postgresql_where=text("job IS NOT NULL")),
     Index("turns_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
     Index("turns_by_finish", "finished_at", postgresql_where=text("finished_at IS NOT NULL")),
+)
+
+
+def _newest_turns(name: str, *leading: str, where: str = "") -> Index:
+    columns = (turns.c[column] for column in (*leading, "created_at", "id"))
+    return Index(name, *columns, postgresql_where=text(where) if where else None)
+
+
+# No migration builds these: see `LateIndexes`.
+LATE_INDEXES = (
+    _newest_turns("turns_by_tenant", "tenant"),
+    _newest_turns("turns_by_requester", "tenant", "requested_by"),
+    _newest_turns("turns_by_schedule", "schedule_id", where="schedule_id IS NOT NULL"),
+    _newest_turns("turns_by_mishap", "tenant", "status", where=_status_in(("failed", "cancelled"))),
 )
 
 events = Table(
@@ -228,6 +244,29 @@ alert_slots = Table(
     Column("requested_by", Text, primary_key=True),
     Column("episode", Text, primary_key=True),
     _required("due_at", _Time),
+)
+
+schedules = Table(
+    "schedules",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("seq", BigInteger, Identity()),
+    _required("tenant", Text),
+    _required("requested_by", Text),
+    _required("credential", Text),
+    _required("key_tools", _Json),
+    _required("definition", _Json),
+    Column("config_digest", Text),
+    _required("created_at", _Time),
+    _required("saved_at", _Time),
+    _required("revision", BigInteger),
+    Column("next_due_at", _Time),
+    Column("last_due_at", _Time),
+    Column("last_turn_id", Uuid),
+    Column("verdict", _Json),
+    Column("problem", Text),
+    Index("schedules_by_tenant", "tenant", "seq"),
+    Index("schedules_by_due_time", "next_due_at"),
 )
 
 # Each serving process, and what its config lets it do.

@@ -8,7 +8,8 @@ from uuid import UUID
 from app.config.root import Config
 from app.domain.callers import Caller
 from app.domain.errors import Unavailable
-from app.domain.records import StoredEvent
+from app.domain.queries import TurnFilter, Window
+from app.domain.records import StoredEvent, TurnOptions
 from app.store.database import patiently
 from app.store.faults import DatabaseUnavailable
 from app.store.turns import count_open
@@ -22,7 +23,7 @@ from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor, follow
 from app.turns.journal import Journal
-from app.turns.reading import visible_turn
+from app.turns.reading import visible_turn, visible_turns
 from app.turns.starting import NewTurn, Starter
 
 _READY_SECONDS = 3
@@ -45,12 +46,23 @@ class Turns:
     def config(self) -> Config:
         return self._runtime.snapshot.config
 
+    @property
+    def is_draining(self) -> bool:
+        return self._runtime.draining
+
     async def authenticate(self, headers: Mapping[str, str]) -> Caller:
         with self.snapshot.in_use() as snapshot:
             return await snapshot.authenticator.caller(headers)
 
     async def start(self, caller: Caller, new: NewTurn) -> Cursor:
         return await self._starter.start(caller, new)
+
+    async def check_options(self, caller: Caller, options: TurnOptions) -> None:
+        """Raises what starting a turn with them would, for one that is to start later."""
+        await self._starter.checked_options(caller, options)
+
+    async def page(self, caller: Caller, wanted: TurnFilter, window: Window) -> tuple[list[TurnState], int | None]:
+        return await visible_turns(self._runtime, caller, wanted, window)
 
     async def decide(self, caller: Caller, turn_id: UUID, answers: Answers) -> Cursor:
         return await decide(self._runtime, caller, turn_id, answers)

@@ -18,7 +18,7 @@ from app.turns.engine import observing, transitions
 from app.turns.engine.budgets import daily_overrun
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.clock import time_to_tell
-from app.turns.engine.commit import commit
+from app.turns.engine.commit import Claim, commit, commit_claimed
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
@@ -44,6 +44,9 @@ class NewTurn:
     origin: Origin = "request"
     # Raises to stop the start. It is awaited once the conversation is known to be at rest, and not for a repeat.
     precondition: Callable[[], Awaitable[None]] | None = None
+    schedule_id: UUID | None = None
+    # Commits together with the turn, or stops the start with `Superseded`.
+    claim: Claim | None = None
 
 
 class Starter:
@@ -53,11 +56,15 @@ class Starter:
         self._runtime = runtime
         self._queue_limit = QueueLimit(runtime.database)
 
-    async def start(self, caller: Caller, new: NewTurn) -> Cursor:
+    async def checked_options(self, caller: Caller, wanted: TurnOptions) -> TurnOptions:
         caller.require("ask", "Starting a turn")
-        snapshot = self._runtime.snapshot
-        options = _checked_options(snapshot, caller, new.options)
+        options = _checked_options(self._runtime.snapshot, caller, wanted)
         await require_usable_schemas(caller.tenant, options)
+        return options
+
+    async def start(self, caller: Caller, new: NewTurn) -> Cursor:
+        snapshot = self._runtime.snapshot
+        options = await self.checked_options(caller, new.options)
         # The commit fails if the same request, or another turn of the conversation, got there first. The next pass
         # finds out which.
         while True:
@@ -82,7 +89,9 @@ class Starter:
                 _check_tool_names(await CallRouter.for_turn(self._runtime, snapshot, state), options)
             try:
                 async with self._queue_limit.place(snapshot.config.limits.max_queued_turns, new.origin, caller.tenant):
-                    if await commit(self._runtime, state):
+                    if await (
+                        commit_claimed(self._runtime, state, new.claim) if new.claim else commit(self._runtime, state)
+                    ):
                         return Cursor(state, after=0)
             except asyncpg.ForeignKeyViolationError:
                 raise NotFound("The conversation has just been deleted") from None
@@ -112,7 +121,7 @@ class Starter:
         return latest
 
     async def _require_budget(self, snapshot: Snapshot, caller: Caller, new: NewTurn) -> None:
-        """An undo costs nothing. An alert is let in and fails with the reason, since a refusal would reach nobody."""
+        """An undo costs nothing. Unattended work is let in and fails with the reason: a refusal would reach nobody."""
         if new.origin == "request" and not new.options.undo:
             overrun = await daily_overrun(self._runtime.database, snapshot.config.limits, caller.tenant)
             if overrun:
@@ -135,6 +144,7 @@ class Starter:
             progress=Progress(runbooks=tuple(new.runbooks), told_time=time_to_tell(transitions.now(), previous)),
             created_at=transitions.now(),
             origin=new.origin,
+            schedule_id=new.schedule_id,
         )
         state = TurnState(turn, new=True)
         author = Author(kind="person", name=caller.name)

@@ -9,8 +9,10 @@ from app.domain.events import PendingApproval, PendingCall
 from app.domain.json_types import Json
 from app.domain.plans import ShownPlan
 from app.domain.records import Author, TurnError, TurnStatus, TurnUsage
+from app.domain.scheduled_runs import Verdict
 from app.turns.engine.state import TurnState
 from app.turns.engine.transitions import pending_approvals, pending_client_calls
+from app.turns.verdicts import verdict_of
 
 
 class TurnView(BaseModel):
@@ -29,6 +31,9 @@ class TurnView(BaseModel):
     usage: TurnUsage
     requested_by: str
     metadata: Json
+    schedule_id: UUID | None
+    due_at: datetime | None = Field(description="The due time for which its schedule started it.")
+    verdict: Verdict | None = Field(description="Of a check's run, once that has ended.")
     last_event_id: int
     created_at: datetime
     finished_at: datetime | None
@@ -66,6 +71,8 @@ def view(state: TurnState) -> TurnView:
             **vars(turn),
             "model": turn.options.model,
             "finish_reason": turn.progress.finish_reason if turn.status == "completed" else None,
+            "due_at": turn.options.scheduled and turn.options.scheduled.due_at,
+            "verdict": verdict_of(turn),
             "runbooks": turn.progress.runbooks,
             "usage": turn.progress.usage,
             "pending_approvals": pending_approvals(state.batch),

@@ -22,6 +22,7 @@ KEYS = {
 ALERT = {"status": "firing", "labels": {"alertname": "A"}, "fingerprint": "f", "startsAt": "2026-01-01T00:00:00Z"}
 RESOURCE = {"name": "checkout", "namespace": "shop", "kind": "Deployment"}
 ISSUE = {"source": "test", "title": "Down", "description": "It is down", "subject": {}, "context": {}}
+YEARLY = {"name": "yearly", "ask": "Why?", "every_seconds": 365 * 86_400}
 # A body for each route that starts turns.
 STARTING = {
     "/v1/turns": {"ask": "Why?"},
@@ -71,9 +72,15 @@ def things(team, provider, target):
         "turn_id": pause["turn_id"],
         "conversation_id": pause["conversation_id"],
         "attempt_id": team["asker"].attempts(pause["turn_id"])[0]["id"],
+        "schedule_id": team["asker"].post("/v1/schedules", json=YEARLY).json()["id"],
         "approval_id": team["asker"].fetch("/v1/remembered-approvals")["items"][0]["id"],
     }
-    return ids, {"decisions": {"tool_decisions": verdicts(pause)}, "settlement": {"happened": True}}
+    return ids, {
+        "decisions": {"tool_decisions": verdicts(pause)},
+        "settlement": {"happened": True},
+        "schedules": YEARLY,
+        "{schedule_id}": {},
+    }
 
 
 def call(api, method, path, things):
@@ -162,6 +169,9 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
         ("DELETE", "/v1/remembered-approvals/{approval_id}"): "asker",
         ("POST", "/v1/turns/{turn_id}/cancel"): "approver",
         ("DELETE", "/v1/conversations/{conversation_id}"): "approver",
+        ("POST", "/v1/schedules"): "approver",
+        ("PATCH", "/v1/schedules/{schedule_id}"): "approver",
+        ("DELETE", "/v1/schedules/{schedule_id}"): "approver",
     }
     changing = {operation for operation in operations if operation[0] != "GET"}
     assert changing == {*refused, *(("POST", path) for path in STARTING)}, "a new route needs a line in this test"

@@ -9,6 +9,7 @@ from sqlalchemy import NullPool
 
 from app.domain.errors import StartupError
 from app.store.database import connect, new_engine
+from app.store.late_indexes import LateIndexes
 from app.store.migrate import HEAD, migrate, scripts
 from app.store.tables import schema
 from tests.support.postgres import sql
@@ -43,6 +44,9 @@ async def test_racing_upgrades_build_exactly_the_declared_tables(postgres, tmp_p
     async with engine.begin() as connection:
         await connection.run_sync(schema.create_all)
     assert [await asyncio.to_thread(process.wait) for process in racing] == [0, 0]
+    pool = await connect(migrated, 2)
+    await LateIndexes(pool).build()
+    await pool.close()
     assert shape_of(migrated) == shape_of(declared) != set()
 
 

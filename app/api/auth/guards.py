@@ -58,7 +58,7 @@ def install_guards(app: FastAPI, config: Config, *, open_bind: bool) -> None:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=config.cors.origins,
-            allow_methods=("GET", "POST", "PUT", "DELETE"),
+            allow_methods=("GET", "POST", "PUT", "PATCH", "DELETE"),
             allow_headers=("*",),
             expose_headers=("Location", "Retry-After"),
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -12,11 +12,10 @@ from pydantic import Field, StrictBool
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
-from app.api.fields import Arguments, Body, Name, Text
+from app.api.fields import Arguments, Body, Name, Text, in_utc
 from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
 from app.api.requests import ReplyMode
 from app.domain import records
-from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
 from app.domain.queries import JournalFilter, Window
 from app.domain.records import Attempt, AttemptStatus, JournalEntry
@@ -38,13 +37,6 @@ class PlanRequest(Body):
     arguments: Arguments | None = Field(None, description="Default: those that the call has.")
 
 
-def _in_utc(name: str, moment: datetime | None) -> datetime | None:
-    try:
-        return moment and (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except OverflowError:
-        raise InvalidRequest(f"{name}: out of range") from None
-
-
 async def _filter(
     turn_id: UUID | None = None,
     conversation_id: UUID | None = None,
@@ -62,8 +54,8 @@ async def _filter(
         conversation_id=conversation_id,
         tool_name=tool_name,
         status=status,
-        since=_in_utc("since", since),
-        until=_in_utc("until", until),
+        since=in_utc("since", since),
+        until=in_utc("until", until),
         person=person,
         settled=settled,
     )

@@ -1,17 +1,22 @@
-"""The routes that start, decide, cancel and follow turns."""
+"""The routes that start, list, decide, cancel and follow turns."""
 
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Header, Query, Response
 
 from app.api.auth.authenticator import CurrentCaller
-from app.api.dependencies import CurrentTurns
+from app.api.dependencies import CurrentTurns, Page, page_of
+from app.api.fields import Name, in_utc
 from app.api.replies import EVENT_STREAM, IDEMPOTENT, TURN_REPLIES, CurrentReplier, turn_response
 from app.api.requests import DecisionsRequest, TurnRequest
+from app.domain.json_types import Json
+from app.domain.queries import TurnFilter, Window
+from app.domain.records import TurnStatus
 from app.turns.following import Cursor
 from app.turns.starting import NewTurn
-from app.turns.views import TurnView
+from app.turns.views import TurnView, view
 
 router = APIRouter(prefix="/v1/turns", tags=["turns"])
 
@@ -21,6 +26,34 @@ _LAST_EVENT_ID = 2**31 - 1
 @router.post("", responses=TURN_REPLIES, openapi_extra=IDEMPOTENT)
 async def start_turn(body: TurnRequest, replier: CurrentReplier) -> Response:
     return await replier.start(body, NewTurn(body.ask, body.options()))
+
+
+@router.get("", response_model=Page[TurnView])
+async def list_turns(
+    caller: CurrentCaller,
+    turns: CurrentTurns,
+    schedule_id: UUID | None = None,
+    status: TurnStatus | None = None,
+    conversation_id: UUID | None = None,
+    requested_by: Name | None = None,
+    since: Annotated[datetime | None, Query(description="Made at or after; UTC unless it has a zone.")] = None,
+    until: Annotated[datetime | None, Query(description="Made before.")] = None,
+    order: Literal["asc", "desc"] = "desc",
+    limit: Annotated[int, Query(ge=1, le=1_000)] = 100,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,55}$", description="A page's `next_cursor`.")] = None,
+) -> Json:
+    """Newest first by default. A page of long turns may hold fewer than `limit`."""
+    wanted = TurnFilter(
+        schedule_id=schedule_id,
+        status=status,
+        conversation_id=conversation_id,
+        requested_by=requested_by,
+        since=in_utc("since", since),
+        until=in_utc("until", until),
+    )
+    window = Window(limit, None if cursor is None else int(cursor), descending=order == "desc")
+    found, next_cursor = await turns.page(caller, wanted, window)
+    return page_of([*map(view, found)], next_cursor)
 
 
 @router.post("/{turn_id}/decisions", responses=TURN_REPLIES)

@@ -106,6 +106,10 @@ _CLAUSES: dict[Clause, str] = {
     "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
     "jobs": INSERT_JOBS,
     "costs": ADD_COSTS,
+    "verdicts": """
+        UPDATE schedules s SET verdict = r.verdict
+        FROM json_to_recordset({rows}) AS r(turn_id uuid, schedule_id uuid, verdict json)
+        WHERE s.id = r.schedule_id AND s.last_turn_id = r.turn_id AND r.turn_id = ANY(ARRAY(SELECT id FROM won))""",
 }
 
 

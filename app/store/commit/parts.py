@@ -8,6 +8,7 @@ from uuid import UUID
 from app.domain.jobs import JobKind
 from app.domain.json_types import Json
 from app.domain.records import Author
+from app.domain.scheduled_runs import Verdict
 
 # Each names one clause of the commit statement.
 Clause = Literal[
@@ -21,6 +22,7 @@ Clause = Literal[
     "journal",
     "jobs",
     "costs",
+    "verdicts",
 ]
 
 
@@ -79,7 +81,13 @@ class NewCost:
     cost: float
 
 
-Part = NewConversation | NewMessage | NewCompaction | NewRememberedApproval | NewJob | NewCost
+@dataclass
+class NewVerdict:
+    schedule_id: UUID
+    verdict: Verdict
+
+
+Part = NewConversation | NewMessage | NewCompaction | NewRememberedApproval | NewJob | NewCost | NewVerdict
 
 
 def clause_for(part: Part) -> Clause:
@@ -96,5 +104,7 @@ def clause_for(part: Part) -> Clause:
             return "new_remembered"
         case NewCost():
             return "costs"
+        case NewVerdict():
+            return "verdicts"
         case _:
             assert_never(part)

@@ -267,7 +267,8 @@ class CallRouter:
         return self.snapshot.config.auth.still_has(role, name, self._state.turn.tenant, by_key)
 
     def _requester_has(self, role: Role) -> bool:
-        return self._still_has(role, self._state.turn.requested_by, self._state.turn.options.by_key)
+        turn, run = self._state.turn, self._state.turn.options.scheduled
+        return bool(run and run.by_operator) or self._still_has(role, turn.requested_by, turn.options.by_key)
 
     def _list(self, admission: Admission) -> Listing:
         turn, most = self._state.turn, self.snapshot.config.limits.max_listed_tools

@@ -21,6 +21,7 @@ async def report_abilities(runtime: Runtime) -> None:
         *(f"model {name}" for name in snapshot.models),
         *(f"tool {fingerprint}" for fingerprint in snapshot.toolsets.configured.fingerprints()),
         *(_key(key.name, key.tenant) for key in snapshot.config.auth.keys),
+        *(schedule.digest for schedule in snapshot.config.schedules),
     }
     await runtime.process.report(frozenset(abilities))
 

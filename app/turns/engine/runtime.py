@@ -5,7 +5,7 @@ from typing import get_args
 from uuid import UUID
 
 from app.config.root import Config
-from app.store.commit.parts import NewJob
+from app.store.commit.parts import Part
 from app.store.commit.writer import Writer
 from app.store.database import Database
 from app.store.live.hub import Hub
@@ -15,8 +15,8 @@ from app.store.turns import Depth
 from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 
-# Sees a change before it is committed, and gives the jobs that must commit with it. It does no I/O.
-Subscriber = Callable[[Config, TurnState], Iterable[NewJob]]
+# Sees a change before it is committed, and gives what must commit with it, such as jobs. It does no I/O.
+Subscriber = Callable[[Config, TurnState], Iterable[Part]]
 
 
 class Runtime:

@@ -28,7 +28,7 @@ def enqueue(state: TurnState, not_before: datetime | None = None, meant_for: UUI
     turn.status, turn.expires_at = "queued", None
     turn.epoch += 1
     turn.job = f"{turn.id} {turn.epoch}"
-    # Work that has begun goes before new questions, and those before alerts.
+    # Work that has begun goes before new questions, and those before alerts and schedules.
     priority = 1 if turn.epoch > 1 else 0 if turn.origin == "request" else -1
     state.add(NewJob("turn", turn.job, turn.tenant, priority, not_before, meant_for))
 

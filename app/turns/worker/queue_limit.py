@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import get_args
 
 from app.domain.errors import Overloaded
 from app.domain.fair_share import has_room
@@ -18,12 +19,12 @@ _RECOUNT_SECONDS = 1
 class QueueLimit:
     """Estimates the queue as the last count plus the turns that this process has started since.
 
-    People's turns and alerts' are counted apart, so that a storm leaves room for questions.
+    Each origin's turns are counted apart, so that a storm leaves room for questions.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._estimates: dict[Origin, Counter[str]] = {"request": Counter(), "alert": Counter()}
+        self._estimates: dict[Origin, Counter[str]] = {origin: Counter() for origin in get_args(Origin)}
         # The starts that a count may have missed: those whose commit was under way at any time during it.
         self._under_way: Counter[tuple[Origin, str]] = Counter()
         self._during_count: Counter[tuple[Origin, str]] = Counter()
