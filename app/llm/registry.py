@@ -12,7 +12,7 @@ from app.llm.model import Model
 from app.llm.profile import Profile, resolve
 from app.llm.provider import Endpoint, ProviderModel, ResponsesOrChat
 from app.llm.transports.over_http import HttpTransport, new_session
-from app.llm.transports.through_litellm import LiteLLMTransport
+from app.llm.transports.through_litellm import LiteLLMTransport, choose_proxy
 
 
 def resolve_profiles(configs: dict[str, ModelConfig]) -> list[Profile]:
@@ -24,16 +24,16 @@ def resolve_profiles(configs: dict[str, ModelConfig]) -> list[Profile]:
 async def open_models(configs: dict[str, ModelConfig]) -> AsyncIterator[dict[str, Model]]:
     """The configured models, in their order. No provider is called until a reply is asked for."""
     profiles = await asyncio.to_thread(resolve_profiles, configs)
-    async with new_session() as session:
-        endpoints = {profile.name: _endpoint(profile, session) for profile in profiles}
+    async with new_session() as own, new_session(choose_proxy) as litellms:
+        endpoints = {profile.name: _endpoint(profile, own, litellms) for profile in profiles}
         yield {
             name: ProviderModel(endpoints[name], [endpoints[fallback] for fallback in config.fallbacks])
             for name, config in configs.items()
         }
 
 
-def _endpoint(profile: Profile, session: aiohttp.ClientSession) -> Endpoint:
-    transport = (LiteLLMTransport if profile.via_litellm else HttpTransport)(profile, session)
+def _endpoint(profile: Profile, own: aiohttp.ClientSession, litellms: aiohttp.ClientSession) -> Endpoint:
+    transport = LiteLLMTransport(profile, litellms) if profile.via_litellm else HttpTransport(profile, own)
     if profile.by_chat:
-        return ResponsesOrChat(profile, transport, _endpoint(profile.by_chat, session))
+        return ResponsesOrChat(profile, transport, _endpoint(profile.by_chat, own, litellms))
     return Endpoint(profile, transport)

@@ -1,12 +1,17 @@
 import asyncio
 import base64
+from unittest.mock import Mock
 
 import pytest
 
 from app.config.loading import load_config
+from app.config.models import ModelConfig
 from app.config.proxies import UnusableProxy, proxy_for
 from app.demo.loopback import free_port
 from app.domain.errors import StartupError
+from app.llm.context.tokens import new_message
+from app.llm.model import ModelError, Request
+from app.llm.registry import open_models
 from tests.support.builtin import builtin
 from tests.support.toolsets import bench, own, write_config
 
@@ -108,3 +113,19 @@ async def test_built_in_toolsets_and_mcp_servers_take_the_key_too(tmp_path, prox
         pass
     relayed = {head.split()[1].split("/")[3] for head in heads}
     assert relayed == {"page", "prometheus", "loki", "jaeger", "opensearch", "mcp"}
+
+
+@pytest.mark.parametrize("transport", ["direct", "litellm"])
+async def test_every_transport_reads_the_variables_alike(provider, proxy, monkeypatch, transport):
+    url, heads = proxy
+    monkeypatch.setenv("http_proxy", url)
+    config = ModelConfig(**provider.model() | {"transport": transport, "max_retries": 0})
+    request = Request("", [new_message({"role": "user", "content": provider.script("Reached.").ask})])
+    monkeypatch.setenv("no_proxy", "127.0.0.0/8")
+    async with open_models({"m": config}) as models:
+        assert (await models["m"].reply(request, Mock())).content == "Reached." and not heads
+    monkeypatch.setenv("no_proxy", "10.0.0.0/8")
+    async with open_models({"m": config}) as models:
+        with pytest.raises(ModelError):
+            await models["m"].reply(request, Mock())
+    assert base64.b64encode(b"me:word-7c19d4a3").decode() in heads[0]

@@ -34,12 +34,13 @@ _END_OF_BODY_SECONDS = 0.25
 _END_OF_EVENT = b"\n\n"
 
 
-def new_session() -> aiohttp.ClientSession:
+def new_session(*middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         # `worker.max_running_turns` is what bounds the connections.
         connector=aiohttp.TCPConnector(limit=0),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=middlewares,
     )
 
 
@@ -82,7 +83,8 @@ class HttpTransport:
             raise Fault(f"TLS failed: {error}") from error
         except aiohttp.ClientError as error:
             cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
-            raise Fault(f"the connection failed: {cause}", transient=True) from error
+            through = " through the proxy" if self._proxy else ""
+            raise Fault(f"the connection{through} failed: {cause}", transient=True) from error
 
 
 async def _read_events(response: aiohttp.ClientResponse, wire: WireFormat, assembler: Assembler) -> None:

@@ -9,7 +9,9 @@ from typing import Any
 
 import aiohttp
 import orjson
+from yarl import URL
 
+from app.config.proxies import proxy_for
 from app.domain.json_types import Json
 from app.llm.faults import Fault, fault_of_status, with_notes
 from app.llm.profile import Profile
@@ -57,6 +59,13 @@ def _loading() -> Future[Any]:
     loading = executor.submit(_import_litellm)
     executor.shutdown(wait=False)
     return loading
+
+
+async def choose_proxy(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Middleware that overrules LiteLLM's own reading of the proxy variables, which knows no ranges or ports."""
+    proxy = proxy_for(request.url)
+    request.update_proxy(URL(proxy) if proxy else None, None, None)
+    return await send(request)
 
 
 class LiteLLMTransport:

@@ -110,4 +110,6 @@ class Transport:
             cause = "it refused the connection"
         else:
             cause = self._redactor.hide(str(error)).partition("\n")[0] or type(error).__name__
+        if self._proxy and isinstance(error, httpx2.ProxyError | httpx2.ConnectError):
+            cause = f"with `proxy` set, {cause}"
         return cause[:_REASON_CHARS] + (f" ({self._clue[:_REASON_CHARS]})" if self._clue else "")
