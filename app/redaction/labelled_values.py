@@ -17,7 +17,7 @@ Span = tuple[int, int]
 _BEFORE_CHARS = 80
 _SHORTEST_GENERATED = 8
 # Also as they look inside a string of JSON, YAML or HTML.
-QUOTE = r"""(?:''(?=[^\s,;)\]}'])|\\{0,7}["']|&quot;)"""
+QUOTE = r"""(?:"{3}(?=\w)|''(?=[^\s,;)\]}'])|(?<=\w)''|\\{0,7}["']|&quot;|\\u0022|`(?=\S))"""
 _NEWLINE = r"(?:\n|\\{1,2}n)"
 _GAP = rf"(?:\s|{_NEWLINE}){{0,80}}+"
 
@@ -30,8 +30,9 @@ _KINDS_OF_KEY = _after("api", "secret", "private", "account", "secret_access", "
 _OTHER_KEYS = _after("access", "encryption", "signing", "master", "license", "app", "auth", "routing", "integration")
 # By needle. In the group `vague`, a name also labels things that are no secret.
 _NAMES = {
-    "pass": r"pass(?:word|wd|phrase)|(?:(?<=[a-z0-9]_)|(?<=require))pass|(?P<vague>(?<![a-z])pass)",
-    "pwd": r"(?<=[;_])pwd|(?P<vague>pwd)",
+    "pass": r"pass(?:word|wd|phrase)|(?:(?<=[a-z0-9]_)|(?<=require)|(?-i:(?<=[a-z])(?=Pass(?![a-z]))))pass"
+    r"|(?P<vague>(?<![a-z])pass)",
+    "pw": r"(?<=[;_])pwd?(?![a-z])|(?P<vague>pwd)",
     "key": rf"{_KINDS_OF_KEY}key|(?<=client-)key-data|(?P<vague>{_OTHER_KEYS}key)",
     "token": r"(?:(?<=access_)|(?<=refresh_)|(?-i:(?<=[A-Z0-9]_)(?=TOKEN)))token|(?P<vague>token)",
     "secret": r"(?:(?<=client_)|(?-i:(?<=[A-Z0-9]_)(?=SECRET)))secret|(?P<vague>secret(?:string)?)",
@@ -39,16 +40,17 @@ _NAMES = {
     "auth": r"(?P<vague>(?<![a-z])auth(?![\w-]))",
 }
 _LINKS = {
-    "described": r":\n----\n",
-    "block": rf"{QUOTE}?:[ \t]{{1,8}}[|>][+\d-]{{0,2}}{_NEWLINE}(?P<indent>[ \t]{{1,80}}+)",
+    "described": rf":{_NEWLINE}----{_NEWLINE}",
+    "block": rf"(?:{QUOTE}?|{_GAP}value):[ \t]{{1,8}}[|>][+\d-]{{0,2}}{_NEWLINE}(?P<indent>[ \t]{{1,80}}+)",
     "paired": rf"{QUOTE}?(?:</\w{{1,20}}>)?,?{_GAP}(?:{QUOTE}?[Tt]ype{QUOTE}?: ?{QUOTE}?\w{{1,20}}{QUOTE}?,?{_GAP})?"
     rf"(?:{QUOTE}|<)?(?:Parameter)?[Vv]alue{QUOTE}? ?[:=>]",
     "element": r"(?: [^<>\n]{1,80})?>(?:<!\[CDATA\[)?(?=[^<\n]{1,200}+</)",
-    "below": rf":{_NEWLINE}[ \t]{{1,80}}+(?:- )?",
+    "below": rf":{_NEWLINE}(?:[ \t]{{0,80}}+- |[ \t])",
     "assigned": rf"{QUOTE}?\]?[ \t]{{0,80}}+(?:=>|:=|=(?!=)|%3D)",
-    "colon": rf"{QUOTE}?[ \t]{{0,80}}+:(?!:)",
+    # With what Markdown puts before the colon, and YAML's anchors and tags after it.
+    "colon": rf"(?:{QUOTE}|\*\*)?[ \t]{{0,80}}+:(?!:)(?:\*\*|\\t| (?:&|!!)\w{{1,40}}(?= \S))?",
     "next": rf"{QUOTE}, ?{_GAP}|{_NEWLINE}[ \t]{{1,80}}+(?:- )?",
-    "beside": rf"{QUOTE}?(?:[ \t]{{0,80}}+[|│]| is | to |[ \t])",
+    "beside": rf"{QUOTE}?(?:[ \t]{{0,80}}+[|│]| is | to | (?:for|of) [\w@.'-]{{1,40}}:| \(\w{{1,20}}\):|[ \t]|\\t)",
 }
 _LINK = "|".join(f"(?P<{layout}>{link})" for layout, link in _LINKS.items())
 _LABELS = {
@@ -60,14 +62,14 @@ _QUOTED = re.compile(
     r"(?P<value>(?:(?<!')''(?=\w)|(?!(?P=quote))(?:\\[^\n]|[^\n])){0,4096}+)"
 )
 # Punctuation ends a value only where a space, a quote or another key follows it.
-_BARE = re.compile(r"""(?P<value>(?:(?![&,;][\w .-]{1,40}[=:]|[,;"']+(?![\w!#$%*+@^~-])|\\+[nrt"']|</|\]\]>)\S)++)""")
+_BARE = re.compile(r"""(?P<value>(?:(?![&,;][\w .-]{1,40}[=:]|[,;"'`]+(?![\w!#$%*+@^~-])|\\+[nrt"']|</|\]\]>)\S)++)""")
 _REST_OF_LINE = re.compile(r"(?:(?! #|\\+n|,? [\w.-]{1,40}[=:]|[,;] )[^\n]){0,200}+(?<![\s,;])")
 _REST_OF_ELEMENT = re.compile(r"(?:(?!\]\]>)[^<\n])*+")
-_REST_OF_PARAGRAPH = re.compile(r"[^\n]*+(?:\n[^\n]++)*+")
+_REST_OF_PARAGRAPH = re.compile(rf"(?:(?!{_NEWLINE}(?:{_NEWLINE}|\Z|\"))[\s\S])*+")
 _LINE_END = re.compile(r"""[ \t|│;"']{0,80}+(?:\n|\\+n|\Z)""")
 _MORE_WORDS = re.compile(r" [A-Za-z]{1,20}+(?![=:])")
 
-_STARTS_LINE = re.compile(r"(?:\n|\\n)[ \t|│-]*+(?:export |ENV )?[\w.-]*+\Z")
+_STARTS_LINE = re.compile(r'(?:\n|\\n)[ \t|│"-]*+(?:export |ENV )?[\w.-]*+\Z')
 _FLAG = re.compile(r"(?<![\w-])--[\w.-]*+\Z")
 _PAGING = re.compile(
     r"(?i)(?:next|page|pagination|continu\w{1,5}|cursor|sync|resume|idempotency|fencing|checksum)[_/-]?\Z"
@@ -115,7 +117,9 @@ class _Candidate:
             return kinds.looks_generated(value) and not _ABOUT_IT.search(rest)
         if self.label["vague"]:
             is_random = kinds.looks_random(value) and not (is_loose and not self.is_setting)
-            return (is_random or kinds.looks_generated(value)) and not _PAGING.search(self.before[-16:])
+            is_cause = kinds.is_diagnostic(value) or (self.layout == "colon" and self._is_cause())
+            is_other = is_cause or _PAGING.search(self.before[-16:])
+            return (is_random or kinds.looks_generated(value)) and not is_other
         if is_loose:
             return kinds.looks_generated(value) or self._stands_alone()
         if is_flag:
@@ -144,15 +148,15 @@ class _Candidate:
         if self.is_quoted:
             return kinds.is_complaint(value)
         if not kinds.is_words(value):
-            return False
+            return not self.is_setting and not _GIVES_IT.search(self.before) and kinds.is_diagnostic(value)
         if value.endswith(":") or kinds.is_complaint(self._line()):
             return True
         if self.is_setting:
             return False
         lead = self.before.rpartition("\n")[2]
-        if kinds.tells_of_trouble(value):
-            return True
-        return not _GIVES_IT.search(lead) and (kinds.tells_of_trouble(lead) or self.is_followed_by(_MORE_WORDS))
+        if _GIVES_IT.search(lead):
+            return kinds.tells_of_trouble(value)
+        return kinds.tells_of_trouble(lead) or kinds.tells_of_trouble(self._line()) or self.is_followed_by(_MORE_WORDS)
 
     def span(self) -> Span:
         """A value may go on past its first word or line."""

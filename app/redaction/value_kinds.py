@@ -6,6 +6,7 @@ Each test reads a bounded length.
 import re
 
 READ_CHARS = 200
+_DIAGNOSTIC_CHARS = 80
 
 _PLACEHOLDER = re.compile(
     r"(?i)(?:true|false|null|nil|none|yes|no|on|off|undefined|required|optional|string|redacted|hidden|\W+)\W*$"
@@ -30,7 +31,11 @@ _TROUBLE = (
 )
 _TELLS_OF_TROUBLE = re.compile(f"(?i){_TROUBLE}")
 _COMPLAINT = re.compile(rf"(?i)(?:[a-z0-9]++:? ){{0,3}}(?:{_TROUBLE})")
-_THROWN = re.compile(r"[\w.]+(?:Exception|Error)\b")
+_THROWN = re.compile(r"[\w.]+(?:Exception|Error)\b|(?:invalid|unauthorized|expired)_(?:client|grant|request|token)\b")
+_DIAGNOSTIC = re.compile(
+    r"(?:[\w.]*[a-z\d](?:Exception|Error)\d?|HTTP[/\d.]+|(?:status|code)=\w{1,20}|\d\d[0-9A-Z]\d\d"
+    r"|[a-z\d-]+(?:\.[a-z\d-]+)+:\d{2,5})[.:]?"
+)
 _RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _CHANGE_OF_CLASS = re.compile(r"(?<=[a-z])[A-Z0-9]|(?<=[A-Z])[0-9]|(?<=[0-9])[A-Za-z]")
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{12}")
@@ -62,13 +67,18 @@ def is_complaint(value: str) -> bool:
     return is_words(first) and bool(_THROWN.match(first) or (space and _COMPLAINT.match(value)))
 
 
+def is_diagnostic(value: str) -> bool:
+    """An exception's name, a status, or the address that could not be reached."""
+    return len(value) <= _DIAGNOSTIC_CHARS and bool(_DIAGNOSTIC.fullmatch(value))
+
+
 def looks_random(value: str) -> bool:
-    """Long, and no name that a person gave."""
+    """Long and unbroken, as the name of a Kubernetes object is not."""
     value = value[:READ_CHARS]
     is_mixed = any(map(str.isdigit, value)) or not (value.islower() or value.isupper())
     is_uuid = len(value) == 36 and value.count("-") == 4
     is_long = len(value) >= 16 and (is_uuid or bool(_LONG_RUN.search(value)))
-    return is_long and is_mixed and " " not in value and not is_words(value)
+    return is_long and is_mixed and " " not in value
 
 
 def looks_generated(value: str) -> bool:
