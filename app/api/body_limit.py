@@ -1,13 +1,22 @@
 """The middleware that limits the size of a request's body."""
 
+import asyncio
+
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.domain.errors import BodyTooLarge
+from app.domain.errors import BodyTooLarge, InvalidRequest
+from app.domain.files import MAX_FILE_BYTES, TOO_LARGE
 from app.domain.json_values import MOST_VALUES, has_too_many_values
 
 MAX_BODY_BYTES = 8 * 2**20
 _TOO_LONG = "The body is larger than 8 MiB"
+
+UPLOAD_PATH = "/v1/artifacts"
+# With room for the form around the file.
+_MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 2**16
+_UPLOAD_TOO_LONG = f"The file is {TOO_LARGE}"
+_STALLED_UPLOAD_SECONDS = 60
 
 
 class BodyLimit:
@@ -19,6 +28,8 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
             return await self._app(scope, receive, send)
+        if scope["path"] == UPLOAD_PATH:
+            return await self._app(scope, _within_upload_limit(scope, receive), send)
         declared, received = int(Headers(scope=scope).get("content-length", 0)), bytearray()
 
         async def receive_within_limit() -> Message:
@@ -36,3 +47,23 @@ class BodyLimit:
             return message
 
         return await self._app(scope, receive_within_limit, send)
+
+
+def _within_upload_limit(scope: Scope, receive: Receive) -> Receive:
+    """Only counts, since an upload is spooled to disk. One that stalls must give up its place."""
+    declared, received = int(Headers(scope=scope).get("content-length", 0)), 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        if declared > _MAX_UPLOAD_BYTES:
+            raise BodyTooLarge(_UPLOAD_TOO_LONG)
+        try:
+            message = await asyncio.wait_for(receive(), _STALLED_UPLOAD_SECONDS)
+        except TimeoutError:
+            raise InvalidRequest(f"The upload sent nothing for {_STALLED_UPLOAD_SECONDS} seconds") from None
+        received += len(message.get("body", b""))
+        if received > _MAX_UPLOAD_BYTES:
+            raise BodyTooLarge(_UPLOAD_TOO_LONG)
+        return message
+
+    return receive_within_limit

@@ -6,6 +6,7 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Name, Question, Text
+from app.domain.files import MOST_FILES
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, TurnOptions
 from app.llm.structured import check_format
@@ -73,6 +74,7 @@ class TurnSettings(ReplyMode):
     approval_mode: ApprovalMode = "default"
     client_tools: list[ClientTool] | None = Field(None, max_length=128)
     dry_run: bool = False
+    attachments: list[UUID] | None = Field(None, max_length=MOST_FILES, description="The ids of artifacts.")
     metadata: Document | None = None
 
     @field_validator("client_tools")

@@ -4,10 +4,11 @@ import argparse
 import asyncio
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import cast
 
 from app.client import InquestError, Turn, TurnOptions
-from app.client.terminal import Terminal
+from app.client.terminal import Terminal, files
 from app.client.terminal.command import Exit, UsageError, add_shared_arguments, print_json, run_command
 from app.client.terminal.text import plain
 
@@ -29,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--wait", action="store_true", help="at a pause, wait for someone to decide elsewhere")
     parser.add_argument("--no-input", action="store_true", help="never prompt for an approval or a follow-up")
     parser.add_argument("-q", "--quiet", action="store_true", help="show no progress, and never prompt")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="save the files that the turn's tools return")
     turn = parser.add_argument_group("options of the turn")
+    turn.add_argument("--attach", action="append", metavar="FILE", help="- is standard input; may be repeated")
     turn.add_argument("-c", "--conversation", dest="conversation_id", metavar="ID", help="continue this conversation")
     turn.add_argument("--model", metavar="NAME", help="one of the server's models")
     turn.add_argument("--instructions", metavar="TEXT", help="added to the system prompt")
@@ -57,6 +60,10 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
     options = cast(TurnOptions, {name: value for name, value in given.items() if value is not None})
     if args.turn and args.question:
         raise UsageError("Give a question or --turn, not both")
+    if args.attach and (args.turn or args.undo):
+        raise UsageError("--attach goes with a question, not with --turn or --undo")
+    if (args.attach or []).count("-") + (args.question == ["-"]) > 1:
+        raise UsageError("Standard input can be the question or one attachment, not more")
     if args.undo and (args.turn or args.question or options):
         raise UsageError("--undo takes no question, no --turn and no options of a turn")
     if args.undo:
@@ -66,7 +73,11 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
         turn = await terminal.inquest.turn(args.turn)
         terminal.console.print(plain(turn.ask, "bold"))
     else:
-        turn = await terminal.inquest.start(await _first_question(terminal, args.question, interactive), **options)
+        question = await _first_question(terminal, args.question, interactive)
+        attached: TurnOptions = (
+            {"attachments": await files.attach(terminal.inquest, args.attach)} if args.attach else {}
+        )
+        turn = await terminal.inquest.start(question, **options | attached)
     started_here = not args.turn
     while True:
         try:
@@ -77,12 +88,25 @@ async def _converse(terminal: Terminal, args: argparse.Namespace) -> Exit:
         code = await _report(terminal, turn, as_json=args.json)
         if turn.status == "paused":
             return code
+        await _offer_files(terminal, turn, args.save)
         if not (interactive and (question := await _read(terminal, "Follow up (Enter to finish): "))):
             hint = f'Follow up with: inquest ask -c {turn.conversation_id} "..."'
             terminal.console.print(plain(hint, "dim"), soft_wrap=True)
             return code
         options["conversation_id"] = turn.conversation_id
         turn, started_here = await terminal.inquest.start(question, **options), True
+
+
+async def _offer_files(terminal: Terminal, turn: Turn, folder: Path | None) -> None:
+    attempts = terminal.inquest.attempts(turn_id=turn.id, results=False)
+    artifacts = [artifact async for attempt in attempts for artifact in attempt.artifacts]
+    if folder:
+        for artifact in artifacts:
+            path = await files.save(terminal.inquest, artifact, folder)
+            terminal.console.print(plain(f"Saved {path}", "dim"), soft_wrap=True)
+    elif artifacts:
+        hint = f"Save its files with: inquest ask --turn {turn.id} --save ."
+        terminal.console.print(plain(hint, "dim"), soft_wrap=True)
 
 
 async def _start_undo(terminal: Terminal, call_id: str) -> Turn:

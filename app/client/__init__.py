@@ -4,6 +4,7 @@ from app.client.errors import ApiError, InquestError, Unreachable
 from app.client.inquest import Inquest
 from app.client.types import (
     Approval,
+    Artifact,
     Attempt,
     ClientCall,
     Conversation,
@@ -21,6 +22,7 @@ from app.client.types import (
 __all__ = [
     "ApiError",
     "Approval",
+    "Artifact",
     "Attempt",
     "ClientCall",
     "Conversation",

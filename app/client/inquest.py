@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import asdict
-from typing import Any, Self, TypeVar, Unpack
+from typing import IO, Any, Self, TypeVar, Unpack
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -13,11 +13,12 @@ import httpx
 from httpx_sse import EventSource, SSEError
 from pydantic import ValidationError
 
-from app.client.errors import InquestError
+from app.client.errors import InquestError, Unreachable
 from app.client.json_types import Json
 from app.client.transport import Transport
 from app.client.types import (
     Approval,
+    Artifact,
     Attempt,
     Conversation,
     Decision,
@@ -154,6 +155,22 @@ class Inquest:
     async def undo(self, attempt_id: str, *, idempotency_key: str | None = None) -> Turn:
         """Starts a turn that proposes a write's inverse and then asks for approval. Returns at once."""
         return await self._begin(f"/v1/tool-call-attempts/{_segment(attempt_id)}/undo", {}, idempotency_key)
+
+    async def upload(self, name: str, content: bytes | IO[bytes], media_type: str | None = None) -> Artifact:
+        """Stores a file for a turn's `attachments`. An open file is sent from its start, so it must be seekable."""
+        if not isinstance(content, bytes) and not content.seekable():
+            raise InquestError(f"{name} cannot be sent again after an outage, as it is not seekable. Give its bytes")
+        return await self._fetch(Artifact, "POST", "/v1/artifacts", file=(name, content, media_type))
+
+    async def download(self, artifact_id: str) -> AsyncGenerator[bytes, None]:
+        """An artifact's bytes, a piece at a time. Raises `Unreachable` if they break off."""
+        response = await self._transport.send("GET", f"/v1/artifacts/{_segment(artifact_id)}", stream=True)
+        async with aclosing(response):
+            try:
+                async for piece in response.aiter_bytes():
+                    yield piece
+            except httpx.RequestError as error:
+                raise Unreachable(f"The download broke off: {str(error) or type(error).__name__}") from error
 
     async def request(self, method: str, path: str, body: Json | None = None) -> Any:
         """Any other route, with the same repeats and errors. Returns the reply's JSON, or None if it is empty."""

@@ -1,7 +1,7 @@
 """HTTP with repeats. Every request that the client makes is safe to send twice."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import httpx
 import orjson
@@ -50,6 +50,7 @@ class Transport:
         path: str,
         *,
         body: Json | None = None,
+        file: tuple[str, bytes | IO[bytes], str | None] | None = None,
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         stream: bool = False,
@@ -57,7 +58,9 @@ class Transport:
         try:
             content = None if body is None else orjson.dumps(body)
             headers = {**(headers or {}), **({"Content-Type": "application/json"} if content else {})}
-            request = self._http.build_request(method, path, content=content, params=params, headers=headers)
+            request = self._http.build_request(
+                method, path, content=content, files=file and {"file": file}, params=params, headers=headers
+            )
         except (orjson.JSONEncodeError, UnicodeError, httpx.InvalidURL) as error:
             raise InquestError(f"The request cannot be sent: {error}") from None
         retrying = AsyncRetrying(

@@ -27,6 +27,15 @@ class Decision:
     plan_id: str | None = None
 
 
+class Artifact(Resource):
+    """A stored file: an attachment, or one that a tool returned."""
+
+    id: str
+    name: str
+    size: int
+    media_type: str
+
+
 class Plan(Resource):
     """What one write would change. `summary` has a line that starts with `Warning: ` for each warning."""
 
@@ -116,6 +125,7 @@ class Turn(Resource):
     conversation_id: str
     status: Literal["queued", "running", "paused", "completed", "failed", "cancelled"]
     ask: str
+    attachments: list[Artifact] = []
     analysis: str | None
     # `length` marks an answer that is cut off.
     finish_reason: str | None = None
@@ -174,6 +184,7 @@ class Attempt(Resource):
     edited_by: str | None = None
     credential_owner: str | None = None
     undoes: str | None = None
+    artifacts: list[Artifact] = []
 
 
 @dataclass(frozen=True)
@@ -205,6 +216,7 @@ class TurnOptions(TypedDict, total=False):
     approval_mode: Literal["default", "always", "unattended"]
     client_tools: list[Json]
     dry_run: bool
+    attachments: list[str]
     metadata: Json
 
 

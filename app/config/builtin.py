@@ -166,6 +166,12 @@ class GitConfig(BuiltinConfig):
     repositories: dict[Annotated[str, Field(pattern=r"^[\w./-]{1,100}$")], ConfigPath] = Field(default_factory=dict)
 
 
+class CodeConfig(BuiltinConfig):
+    max_memory_mb: int = Field(512, ge=16, le=1_000_000)
+    # On each replica.
+    max_running: PositiveInt = 4
+
+
 class WebConfig(BuiltinConfig):
     needed_when_enabled = ("allowed_hosts",)
 

@@ -2,6 +2,7 @@
 
 from app.config.builtin import (
     BuiltinConfig,
+    CodeConfig,
     GitConfig,
     KubernetesConfig,
     LokiConfig,
@@ -24,4 +25,5 @@ BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
     "postgres": PostgresConfig,
     "web": WebConfig,
     "git": GitConfig,
+    "code": CodeConfig,
 }

@@ -12,6 +12,7 @@ class TenantLimits(Section):
     max_running_turns: PositiveInt | None = None
     # In US dollars for a UTC day.
     max_daily_cost: PositiveFloat | None = None
+    max_artifact_bytes: NonNegativeInt | None = 5 * 2**30
 
 
 class LimitsConfig(Section):
@@ -53,6 +54,8 @@ class RetentionConfig(Section):
     events_seconds: Seconds | None = None
     conversations_seconds: Seconds | None = None
     journal_seconds: Seconds | None = None
+    # Of an upload that no turn has attached.
+    uploads_seconds: Seconds = 86_400
 
 
 class DatabaseConfig(Section):

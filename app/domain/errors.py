@@ -57,6 +57,14 @@ class Superseded(Problem):
     status, code = 409, "superseded"
 
 
+class ArtifactInUse(Problem):
+    status, code = 409, "artifact_in_use"
+
+
+class StorageFull(Problem):
+    status, code = 413, "storage_full"
+
+
 class BodyTooLarge(Problem):
     status, code = 413, "body_too_large"
 

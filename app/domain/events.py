@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from app.domain.approvers import Approval
 from app.domain.encoding import encode
+from app.domain.files import Artifact
 from app.domain.json_types import Json
 from app.domain.plans import ShownPlan
 from app.domain.records import AttemptErrorCode, StoredEvent, TurnErrorCode, TurnUsage
@@ -84,6 +85,7 @@ class CallFinished:
     role: Literal["tool"]
     duration_ms: int | None
     result: CallResult
+    artifacts: Sequence[Artifact] = ()
 
 
 @dataclass

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from app.domain.approvers import Approval, GivenApproval, Quorum, approvals_missing
+from app.domain.files import Artifact, StoredArtifact
 from app.domain.json_types import Json
 from app.domain.plans import Covers, InverseCall, ShownPlan, Undo
 from app.domain.scheduled_runs import ScheduledRun
@@ -102,6 +103,9 @@ class TurnOptions(BaseModel):
     traceparent: str | None = None
     undo: Undo | None = None
     scheduled: ScheduledRun | None = None
+    # The ids that were asked for, and what the turn's start found them to be.
+    attachments: tuple[UUID, ...] = ()
+    attached: tuple[StoredArtifact, ...] = ()
     # Whether the requester came with a key. None in a turn of the first schema.
     by_key: bool | None = None
     # The positions, from and up to, of the conversation's messages that belong to turns the requester may not see.
@@ -236,6 +240,7 @@ class JournalEntry(BaseModel):
     edited_by: str | None = Field(None, description="Who last replaced the arguments.")
     undoes: UUID | None = Field(None, description="The attempt of which this is the inverse.")
     credential_owner: str | None = Field(None, description="For a stored toolset's tool: whose credentials it uses.")
+    artifacts: Sequence[Artifact] = Field((), description="The result's files. They go with the conversation.")
 
 
 class Attempt(JournalEntry):
@@ -253,6 +258,12 @@ class Attempt(JournalEntry):
     # None until the write has been planned, and empty if its tool has no plan.
     covers: Covers | None = None
     inverse: InverseCall | None = None
+    artifacts: Sequence[StoredArtifact] = ()
+
+    @field_validator("artifacts", mode="before")
+    @classmethod
+    def _none_in_older_rows(cls, stored: object) -> object:
+        return stored or ()
 
     @model_validator(mode="before")
     @classmethod

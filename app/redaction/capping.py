@@ -20,12 +20,19 @@ class CappedOutput:
         self._tail += chunk[max(room, len(chunk) - self._half) :]
         del self._tail[: -self._half]
 
+    @property
+    def omitted(self) -> int:
+        return self._size - len(self._head) - len(self._tail)
+
     def text(self, encoding: str = "utf-8") -> str:
-        omitted = self._size - len(self._head) - len(self._tail)
-        if not omitted:
+        if not self.omitted:
             return (self._head + self._tail).decode(encoding, "replace")
         head, tail = self._head.decode(encoding, "replace"), self._tail.decode(encoding, "replace")
-        return f"{head}\n[... {omitted:,} bytes omitted ...]\n{tail}"
+        return head + omission(self.omitted) + tail
+
+
+def omission(size: int) -> str:
+    return f"\n[... {size:,} bytes omitted ...]\n"
 
 
 def was_capped(text: str) -> bool:

@@ -17,6 +17,8 @@ _ESCAPE_SEQUENCE = re.compile(
     r"|[()][0-~]|[78=>cDEM])"  # character sets, modes and resets
     r"|\x9b[0-9;]++[@-~]"
 )
+_OPENING = re.compile(r"(?:\r|\x1b(?:\[[0-?]*+[ -/]*+|[\]PX^_][^\x07\x1b\n]*+\x1b?|[()])?|\x9b[0-9;]*+)\Z")
+_LONGEST_SEQUENCE = 2_000
 _INVISIBLE = regex.compile(r"[^\P{C}\n\t]|[^\P{Z} ]|[\p{Default_Ignorable_Code_Point}\u2800]")
 
 
@@ -27,6 +29,12 @@ def clean(text: str) -> str:
     elif text.isascii():
         return text
     return drop_controls(text)
+
+
+def cleanable_end(text: str) -> int:
+    """Where a piece of a longer text must end, so that no escape sequence or CRLF is cleaned in two halves."""
+    opening = _OPENING.search(text, max(len(text) - _LONGEST_SEQUENCE, 0))
+    return opening.start() if opening else len(text)
 
 
 def drop_controls(text: str) -> str:

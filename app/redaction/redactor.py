@@ -2,17 +2,21 @@
 
 import asyncio
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from app.domain.json_values import texts_in
 from app.redaction.capping import JOURNAL_CHARS
 from app.redaction.credential_shapes import credentials_in
-from app.redaction.hygiene import CUT, clean, drop_controls, shorten
+from app.redaction.hygiene import CUT, clean, cleanable_end, drop_controls, shorten
 from app.redaction.labelled_values import Span, is_labelled
 from app.redaction.secret_forms import SHORTEST_HALF, Form, forms_of
 
 REDACTED = "[REDACTED]"
+CONTEXT_CHARS = 32_768
+_EDGE_CHARS = 8_192
 _SHORT_CHARS = 10_000
 
 # `base64` and MIME break their lines at 64 or 76 characters, wherever that falls.
@@ -31,10 +35,24 @@ class Redactor:
         """Clean, without configured secrets or credential shapes, and no longer than the journal takes."""
         # Cut first, so that the work is bounded whatever a tool returns.
         text = self._cleaned(shorten(text, JOURNAL_CHARS))
-        spans = [*credentials_in(text)]
-        if self._forms:
-            spans += [*self._secrets_in(text), *self._halves_in(text), *self._wrapped_in(text)]
-        return shorten(_blank(text, spans), JOURNAL_CHARS)
+        return shorten(_blank(text, self._all_in(text)), JOURNAL_CHARS)
+
+    def in_pieces(self, pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
+        """`result` for a text of any length: one piece for each that is given, and whether it lost a credential.
+
+        Each is searched with `CONTEXT_CHARS` of its neighbours, so that a credential on an edge goes from both sides.
+        All but the last must be longer than any secret.
+        """
+        before, waiting = "", deque[tuple[str, bool]]()
+        for piece in chain(self._cleaned_pieces(pieces), [None]):
+            waiting.extend([piece] if piece else [])
+            while waiting and (not piece or sum(len(text) for text, _ in islice(waiting, 1, None)) >= CONTEXT_CHARS):
+                text, has_lost_some = waiting.popleft()
+                after = "".join(following for following, _ in waiting)[:CONTEXT_CHARS]
+                found = ((start - len(before), end - len(before)) for start, end in self._all_in(before + text + after))
+                spans = [(max(start, 0), end) for start, end in found if end > 0 and start < len(text)]
+                yield _blank(text, spans), has_lost_some or bool(spans)
+                before = (before + text)[-CONTEXT_CHARS:]
 
     async def long_result(self, text: str) -> str:
         """`result`, in a thread if the text is long enough to hold up the event loop."""
@@ -49,6 +67,27 @@ class Redactor:
         texts = "\x00".join(texts_in(value)) if self._forms else ""
         present = [form for form in self._forms if form.needle in texts]
         return _hidden_in(value, present) if present else value
+
+    def _all_in(self, text: str) -> list[Span]:
+        spans = [*credentials_in(text)]
+        if self._forms:
+            spans += [*self._secrets_in(text), *self._halves_in(text), *self._wrapped_in(text)]
+        return spans
+
+    def _cleaned_pieces(self, pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
+        held = ""
+        for piece, following in pairwise(chain(pieces, [None])):
+            text = held + (piece or "")
+            end = len(text) if following is None else cleanable_end(text[: self._unsplit_end(text, following)])
+            text, held = text[:end], text[end:]
+            cleaned = self._cleaned(text)
+            yield cleaned, cleaned.count(REDACTED) > text.count(REDACTED)
+
+    def _unsplit_end(self, text: str, following: str) -> int:
+        """Before any secret that runs on into the next piece. Cleaning can spoil one that it does not see whole."""
+        tail = text[-_EDGE_CHARS:]
+        spans = self._secrets_in(tail + following[:_EDGE_CHARS])
+        return len(text) - max((len(tail) - start for start, end in spans if start < len(tail) < end), default=0)
 
     def _cleaned(self, text: str) -> str:
         cleaned = clean(text)

@@ -13,7 +13,7 @@ from app.api.adapters import holmes
 from app.api.auth.guards import install_guards
 from app.api.body_limit import BodyLimit
 from app.api.problems import install_problems
-from app.api.v1 import approvals, conversations, discovery, investigations, journal, schedules, turns
+from app.api.v1 import approvals, artifacts, conversations, discovery, investigations, journal, schedules, turns
 from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.watching import ConfigSource
@@ -53,7 +53,17 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
     )
     app.state.open_streams = Counter()
     if deployment.role != "worker":
-        for routes in (turns, approvals, journal, conversations, investigations, schedules, discovery, holmes):
+        for routes in (
+            turns,
+            approvals,
+            artifacts,
+            journal,
+            conversations,
+            investigations,
+            schedules,
+            discovery,
+            holmes,
+        ):
             app.include_router(routes.router)
         mount_console(app)
     app.include_router(health.router)

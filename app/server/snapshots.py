@@ -45,5 +45,5 @@ async def open_snapshot(
             if toolset.unavailable:
                 log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)
         webhooks.start_counting(config.webhooks)
-        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(database, models), WaitTool()])
+        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(models), WaitTool()])
         yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator)

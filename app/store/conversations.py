@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import RowMapping, Select, delete, func, select, true
 
 from app.domain.callers import Scope
+from app.domain.files import IMAGES
 from app.domain.queries import Window
 from app.domain.records import RememberedApproval
 from app.store.database import Database
@@ -45,7 +46,7 @@ async def summary(database: Database, scope: Scope, conversation_id: UUID) -> Ro
 
 async def history(
     database: Database, conversation_id: UUID, scope: Scope, before: int | None = None
-) -> Sequence[RowMapping]:
+) -> Sequence[dict[str, Any]]:
     """The `body` and `author` of the messages of the turns in the scope, whole even after a compaction."""
     query = select(messages.c.position, messages.c.body, messages.c.author).filter_by(conversation_id=conversation_id)
     rows = await database.run(
@@ -53,7 +54,11 @@ async def history(
     )
     # Read second, so that it knows of every turn whose messages were read.
     hidden = {place for span in await hidden_messages(database, conversation_id, scope) for place in range(*span)}
-    return [row for row in rows if row["position"] not in hidden]
+    shown = [dict(row) for row in rows if row["position"] not in hidden]
+    for row in shown:
+        # No part of OpenAI's shape.
+        row["body"].pop(IMAGES, None)
+    return shown
 
 
 async def delete_unless_open(database: Database, conversation_id: UUID) -> UUID | None:

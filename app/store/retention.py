@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from app.config.service import RetentionConfig
+from app.store import artifacts
 from app.store.database import Database
 from app.store.jobs.statements import PRUNE_LOG
 
@@ -38,7 +39,7 @@ def _ago(seconds: float) -> datetime:
 
 
 class Retention:
-    """Deletes the events, conversations and attempts that are older than the `retention` settings allow."""
+    """Deletes the events, conversations, artifacts and attempts that are older than the `retention` settings allow."""
 
     def __init__(self, database: Database, config: RetentionConfig) -> None:
         self._database = database
@@ -55,6 +56,7 @@ class Retention:
         if self._config.conversations_seconds:
             while await self._delete_conversations(_ago(self._config.conversations_seconds)):
                 pass
+        await artifacts.sweep(self._database)
         if self._config.events_seconds:
             cutoff = _ago(self._config.events_seconds)
             await self._until_done(_EVENTS, cutoff, self._events_swept_to)

@@ -204,6 +204,7 @@ attempts = Table(
     Column("approvals", _Json),
     Column("edited_by", Text),
     Column("credential_owner", Text),
+    Column("artifacts", _Json),
     CheckConstraint(_status_in(get_args(AttemptStatus)), name="attempts_status"),
     CheckConstraint(f"({_status_in(OPEN_ATTEMPT)}) = (finished_at IS NULL)", name="attempts_finished_iff_final"),
     CheckConstraint("effect = 'read' OR idempotent OR executions <= 1", name="attempts_write_starts_once"),
@@ -317,4 +318,49 @@ oauth_records = Table(
     Column("key", Text, primary_key=True),
     _required("sealed", LargeBinary),
     Column("expires_at", _Time),
+)
+
+artifacts = Table(
+    "artifacts",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("tenant", Text),
+    _required("requested_by", Text),
+    _required("name", Text),
+    _required("media_type", Text),
+    _required("size", BigInteger),
+    Column("chars", BigInteger),
+    # What a model is shown of an image, as a `data:` URL.
+    Column("picture", Text),
+    # The attempt whose result this is, where that was too long for the journal.
+    Column("whole_of", Uuid),
+    # Set once an upload is complete.
+    _required("is_upload", Boolean),
+    _required("created_at", _Time),
+    # When it is deleted, unless it has a link by then.
+    Column("expires_at", _Time),
+    Index("artifacts_by_tenant", "tenant", "size"),
+    Index("artifacts_by_expiry", "expires_at", postgresql_where=text("expires_at IS NOT NULL")),
+)
+
+artifact_chunks = Table(
+    "artifact_chunks",
+    schema,
+    Column("artifact_id", Uuid, ForeignKey("artifacts.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    _required("data", LargeBinary),
+    Column("text", LargeBinary),
+    Column("chars", BigInteger),
+)
+
+# A turn of this person's, in this conversation, has the artifact. A deleted conversation's links wait for the sweep.
+artifact_links = Table(
+    "artifact_links",
+    schema,
+    Column("seq", BigInteger, Identity(), primary_key=True),
+    _required("artifact_id", Uuid, ForeignKey("artifacts.id", ondelete="CASCADE")),
+    Column("conversation_id", Uuid, ForeignKey("conversations.id", ondelete="SET NULL")),
+    _required("requested_by", Text),
+    Index("links_by_artifact", "artifact_id"),
+    Index("links_by_conversation", "conversation_id"),
 )

@@ -1,7 +1,7 @@
 """The seam between the engine and the toolsets: what a tool is, and what a toolset must be able to do."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, Protocol, runtime_checkable
@@ -9,6 +9,7 @@ from uuid import UUID
 
 import orjson
 
+from app.domain.files import File
 from app.domain.json_types import Json
 from app.domain.records import Effect
 
@@ -115,6 +116,34 @@ class PlanFailed(Exception):
     """No plan can be made: no such object, no right to it, no answer. The message tells the model why."""
 
 
+class Unreadable(Exception):
+    """There is no such text. The message tells the model why."""
+
+
+class Text(Protocol):
+    """The redacted text of a result or a file, which may be too long to hold at once."""
+
+    @property
+    def chars(self) -> int: ...
+
+    def pieces(self, offset: int) -> AsyncIterator[str]:
+        """From this character to the end. May raise `Unreadable`."""
+
+
+class Texts(Protocol):
+    """What one turn may read of its conversation."""
+
+    async def open(self, id: str) -> Text:
+        """By a `tool_call_id` or an artifact's id. May raise `Unreadable`."""
+
+
+class NoTexts:
+    """For a call that is made away from the database."""
+
+    async def open(self, id: str) -> Text:
+        raise Unreadable("The conversation's results and files cannot be read from here.")
+
+
 @dataclass(frozen=True)
 class Call:
     """One call to a tool, with the turn that it belongs to."""
@@ -131,6 +160,7 @@ class Call:
     model: str = ""
     # Of a write that has one: the plan that was made just before it starts, and found equal to the approved one.
     plan: Plan | None = None
+    texts: Texts = field(default_factory=NoTexts, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -149,6 +179,10 @@ class Outcome:
     end_turn: str | None = None
     # The runbook or skill that the call fetched.
     runbook: str | None = None
+    # They become artifacts. The loop redacts them, as it does the text.
+    files: tuple[File, ...] = ()
+    # The output of which `text` holds only both ends. A `text` that is longer than the journal takes needs none.
+    whole: File | None = None
 
 
 class Toolset(Protocol):

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from app.domain.files import File
 from app.tools.tool import Call, Outcome
 
-__all__ = ["Call", "EndTurn", "Outcome", "OutcomeUnknown", "Refuse", "ToolError"]
+__all__ = ["Call", "EndTurn", "File", "Outcome", "OutcomeUnknown", "Refuse", "ToolError"]
 
 
 class ToolError(Exception):

@@ -100,22 +100,28 @@ async def _before(hook: Hook, function: AnyFunction, call: Call, deadline: float
 
 
 async def _after(hook: Hook, function: AnyFunction, call: Call, outcome: Outcome, deadline: float) -> Outcome:
-    """Never changes the outcome's kind, which says whether the call took effect."""
+    """Never changes the outcome's kind, which says whether the call took effect.
+
+    What a hook rewrites or withholds must not come back as a file, so one that gives a text drops the files. The middle
+    of an output that was cut while it was read goes in any case, since no hook has seen it.
+    """
+    outcome = replace(outcome, whole=None)
     try:
         match await _run(hook, function, deadline, call, outcome):
             case None:
                 return outcome
             case str(text):
-                return replace(outcome, text=text)
+                return replace(outcome, text=text, files=())
             case EndTurn(reason, result):
-                text = outcome.text if result is None else str(result)
-                return replace(outcome, text=text, end_turn=_end_reason(hook, reason))
+                kept = outcome if result is None else replace(outcome, text=str(result), files=())
+                return replace(kept, end_turn=_end_reason(hook, reason))
             case other:
                 raise TypeError(f"an after hook returns None, a string or EndTurn, not {type(other).__name__}")
     except Exception as error:
         # Not its message, which may quote the very result that it was to hide.
         log.error("The hook %s failed after %s: %s", hook.name, call.tool.name, type(error).__name__)
-        return replace(outcome, text=f"The call was made, but its output is withheld: the hook {hook.name} failed.")
+        withheld = f"The call was made, but its output is withheld: the hook {hook.name} failed."
+        return replace(outcome, text=withheld, files=())
 
 
 def _end_reason(hook: Hook, reason: object) -> str:

@@ -11,6 +11,7 @@ from typing import Literal
 import aiohttp
 from yarl import URL
 
+from app.artifacts.output import WholeOutput
 from app.config.proxies import UnusableProxy, proxy_for
 from app.domain.errors import StartupError
 from app.domain.records import Effect
@@ -148,6 +149,14 @@ async def outcome_of(response: aiohttp.ClientResponse, effect: Effect, half_byte
     """Judges the answer by its status. `half_bytes` replaces the default size of the body's head and tail."""
     text = await _read(response, CappedOutput(half_bytes) if half_bytes else CappedOutput())
     return _judge(response, text, effect)
+
+
+async def whole_outcome_of(response: aiohttp.ClientResponse, effect: Effect) -> Outcome:
+    """As `outcome_of`, but a body that is too long or is no text is kept as a file."""
+    output = WholeOutput()
+    outcome = _judge(response, await _read(response, output), effect)
+    name = response.content_disposition.filename if response.content_disposition else None
+    return output.completing(outcome, name or "", response.headers.get("Content-Type"))
 
 
 async def _read(response: aiohttp.ClientResponse, output: CappedOutput) -> str:

@@ -1,5 +1,6 @@
 """The facade's part for conversations, and for the approvals that are remembered in them."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from sqlalchemy import RowMapping
@@ -9,8 +10,9 @@ from app.domain.errors import ConversationBusy, NotFound
 from app.domain.json_types import Json
 from app.domain.queries import Window
 from app.domain.records import RememberedApproval, Turn
-from app.store import conversations, turns
+from app.store import artifacts, conversations, turns
 from app.store.database import patiently
+from app.store.faults import DatabaseUnavailable
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.views import Conversation, ConversationSummary, view
@@ -53,6 +55,9 @@ class Conversations:
         caller.require_own(summary.requested_by, "Deleting this conversation")
         if open_turn := await conversations.delete_unless_open(self._database, conversation_id):
             raise ConversationBusy("The conversation has an unfinished turn; cancel it first", turn_id=open_turn)
+        # Its files are out of sight already. This frees their room at once.
+        with suppress(DatabaseUnavailable):
+            await artifacts.sweep(self._database)
 
     async def remembered_approvals(
         self, caller: Caller, conversation_id: UUID | None, window: Window

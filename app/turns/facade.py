@@ -13,6 +13,7 @@ from app.domain.records import StoredEvent, TurnOptions
 from app.store.database import patiently
 from app.store.faults import DatabaseUnavailable
 from app.store.turns import count_open
+from app.turns.artifacts import Artifacts
 from app.turns.conversations import Conversations
 from app.turns.deciding import Answers, decide
 from app.turns.engine import transitions
@@ -33,6 +34,7 @@ class Turns:
     """What a caller may do. Each method checks the caller's roles and tenant itself."""
 
     def __init__(self, runtime: Runtime) -> None:
+        self.artifacts = Artifacts(runtime)
         self.conversations = Conversations(runtime)
         self.journal = Journal(runtime)
         self._runtime = runtime

@@ -13,8 +13,10 @@ from app.domain.errors import ConversationBusy, DailyCostReached, Forbidden, Inv
 from app.domain.json_types import Json
 from app.domain.records import Author, Origin, Progress, Turn, TurnOptions
 from app.store import conversations, turns
+from app.turns.artifacts import attachments_of
 from app.turns.client_schemas import require_usable_schemas
 from app.turns.engine import observing, transitions
+from app.turns.engine.attachments import with_attachments
 from app.turns.engine.budgets import daily_overrun
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.clock import time_to_tell
@@ -84,7 +86,9 @@ class Starter:
                 if previous
                 else ()
             )
-            state = self._begin(caller, new, options.model_copy(update={"hidden_messages": hidden}), previous)
+            attached = await attachments_of(self._runtime.database, caller, options.attachments)
+            found = {"hidden_messages": hidden, "attached": attached}
+            state = self._begin(caller, new, options.model_copy(update=found), previous)
             if options.client_tools or isinstance(options.tool_choice, dict):
                 _check_tool_names(await CallRouter.for_turn(self._runtime, snapshot, state), options)
             try:
@@ -148,8 +152,10 @@ class Starter:
         )
         state = TurnState(turn, new=True)
         author = Author(kind="person", name=caller.name)
-        for body in redactor.hide_in(new.messages) or [{"role": "user", "content": turn.ask}]:
+        *earlier, question = redactor.hide_in(new.messages) or [{"role": "user", "content": turn.ask}]
+        for body in (*earlier, with_attachments(question, options.attached)):
             state.add_message(body, author)
+        state.link(options.attached)
         state.emit(events.TurnStarted(turn_id=turn.id, conversation_id=turn.conversation_id))
         transitions.enqueue(state, new.not_before)
         return state

@@ -6,6 +6,7 @@ from uuid import UUID
 from pydantic import BaseModel, Field
 
 from app.domain.events import PendingApproval, PendingCall
+from app.domain.files import Artifact
 from app.domain.json_types import Json
 from app.domain.plans import ShownPlan
 from app.domain.records import Author, TurnError, TurnStatus, TurnUsage
@@ -20,6 +21,7 @@ class TurnView(BaseModel):
     conversation_id: UUID
     status: TurnStatus
     ask: str
+    attachments: list[Artifact]
     model: str
     analysis: str | None
     finish_reason: str | None = Field(description="Why the answer ended. `length` marks one that is cut off.")
@@ -69,6 +71,7 @@ def view(state: TurnState) -> TurnView:
     return TurnView.model_validate(
         {
             **vars(turn),
+            "attachments": [file.shown() for file in turn.options.attached],
             "model": turn.options.model,
             "finish_reason": turn.progress.finish_reason if turn.status == "completed" else None,
             "due_at": turn.options.scheduled and turn.options.scheduled.due_at,

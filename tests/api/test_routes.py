@@ -73,6 +73,7 @@ def things(team, provider, target):
         "conversation_id": pause["conversation_id"],
         "attempt_id": team["asker"].attempts(pause["turn_id"])[0]["id"],
         "schedule_id": team["asker"].post("/v1/schedules", json=YEARLY).json()["id"],
+        "artifact_id": team["asker"].upload("a.log", b"text")["id"],
         "approval_id": team["asker"].fetch("/v1/remembered-approvals")["items"][0]["id"],
     }
     return ids, {
@@ -172,6 +173,8 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
         ("POST", "/v1/schedules"): "approver",
         ("PATCH", "/v1/schedules/{schedule_id}"): "approver",
         ("DELETE", "/v1/schedules/{schedule_id}"): "approver",
+        ("POST", "/v1/artifacts"): "approver",
+        ("DELETE", "/v1/artifacts/{artifact_id}"): "approver",
     }
     changing = {operation for operation in operations if operation[0] != "GET"}
     assert changing == {*refused, *(("POST", path) for path in STARTING)}, "a new route needs a line in this test"

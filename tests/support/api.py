@@ -87,6 +87,12 @@ class Api(httpx.Client):
     def fetch(self, path, **params):
         return _json(self.get(path, params=params or None), 200)
 
+    def upload(self, name, content, media_type=None):
+        return _json(self.post("/v1/artifacts", files={"file": (name, content, media_type)}), 201)
+
+    def download(self, artifact):
+        return self.get(f"/v1/artifacts/{artifact['id']}")
+
     def ask(self, ask, **options):
         return self.sse("POST", "/v1/turns", json={"ask": ask, "stream": True, **options})
 

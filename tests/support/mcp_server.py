@@ -9,7 +9,15 @@ from pathlib import Path
 import uvicorn
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp_types import CallToolResult, ImageContent, TextContent, Tool, ToolAnnotations
+from mcp_types import (
+    BlobResourceContents,
+    CallToolResult,
+    EmbeddedResource,
+    ImageContent,
+    TextContent,
+    Tool,
+    ToolAnnotations,
+)
 from starlette.responses import Response
 
 FOLDER, MODE = Path(sys.argv[1]), sys.argv[2]
@@ -59,7 +67,8 @@ def fail():
 
 @server.tool()
 def picture():
-    return [TextContent(text="a chart"), ImageContent(data="AAAA", mime_type="image/png")]
+    report = EmbeddedResource(resource=BlobResourceContents(uri="file:///a%20report.pdf?v=2", blob="JVBERi0x"))
+    return [TextContent(text="a chart"), ImageContent(data="AAAA", mime_type="image/png"), report]
 
 
 @server.tool()

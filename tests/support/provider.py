@@ -41,6 +41,7 @@ class Reply:
     seconds_per_delta: float = 0
     # What the first requests get instead: an HTTP status, or "cut" for a stream that breaks after its first delta.
     failures: list[int | str] = field(default_factory=list)
+    failure_text: str = "A scripted failure"
     retry_after: str = "0"
     # The stream stalls after its first delta until this is set.
     gate: threading.Event | None = None
@@ -128,7 +129,7 @@ class Provider:
         reply = script.reply_to(body)
         failure = reply.failures.pop(0) if reply.failures else None
         if isinstance(failure, int):
-            return _error(failure, "A scripted failure", headers={"Retry-After": reply.retry_after})
+            return _error(failure, reply.failure_text, headers={"Retry-After": reply.retry_after})
         usage = reply.usage or {"prompt_tokens": len(text) // 4, "completion_tokens": len(reply.as_deltas())}
         usage = {"total_tokens": usage["prompt_tokens"] + usage["completion_tokens"], **usage}
         envelope = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": 0, "model": body["model"]}

@@ -16,6 +16,7 @@ from app.api.fields import Arguments, Body, Name, Text, in_utc
 from app.api.replies import IDEMPOTENT, TURN_REPLIES, CurrentReplier
 from app.api.requests import ReplyMode
 from app.domain import records
+from app.domain.files import Artifact
 from app.domain.json_types import Json
 from app.domain.queries import JournalFilter, Window
 from app.domain.records import Attempt, AttemptStatus, JournalEntry
@@ -24,7 +25,11 @@ from app.turns.views import EditPreview
 router = APIRouter(prefix="/v1/tool-call-attempts", tags=["journal"])
 
 _JSON_LINES = "application/x-ndjson"
-_PUBLIC: dict[str, Any] = {**dict.fromkeys(JournalEntry.model_fields, True), "approvals": {"__all__": {"by", "at"}}}
+_PUBLIC: dict[str, Any] = {
+    **dict.fromkeys(JournalEntry.model_fields, True),
+    "approvals": {"__all__": {"by", "at"}},
+    "artifacts": {"__all__": set(Artifact.model_fields)},
+}
 _EXPORT_PAGE = 500
 
 

@@ -3,6 +3,7 @@
 import re
 
 from rich.console import Console, Group, RenderableType
+from rich.filesize import decimal
 from rich.spinner import Spinner
 from rich.text import Text
 
@@ -106,6 +107,8 @@ class Progress:
             self._note(f"{code}: {result.get('error') or ''}", single=True)
         elif never_started:
             self._note(result["data"] or "", single=True)
+        for file in data.get("artifacts", ()):
+            self._note(f"File: {file['name']} ({decimal(file['size'])})")
 
     def _note(self, text: str, *, single: bool = False) -> None:
         line = Text("  ") + one_line(text, "dim")

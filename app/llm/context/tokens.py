@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import orjson
 
+from app.domain.files import IMAGES
 from app.domain.json_types import Json
 from app.llm.model import Message, Model, Request
 
@@ -31,7 +32,7 @@ def _byte_tokens(data: bytes) -> int:
 
 
 def new_message(body: Json, replay: Json | None = None) -> Message:
-    tokens = _MESSAGE_TOKENS + _content_tokens(body.get("content"))
+    tokens = _MESSAGE_TOKENS + _content_tokens(body.get("content")) + _IMAGE_TOKENS * len(body.get(IMAGES, ()))
     for call in body.get("tool_calls") or ():
         tokens += 2 * _MESSAGE_TOKENS + text_tokens(call["function"]["name"] + call["function"]["arguments"])
     if replay:

@@ -28,6 +28,8 @@ _NAME_CHARS = 64
 _EMPTY = "(empty)"
 # Gemini's documented stand-in for the signature of a call that it did not write.
 NO_SIGNATURE = "skip_thought_signature_validator"
+# Marks a message of the images that tools gave. Nobody asked about those, so a provider may refuse them at no cost.
+OF_RESULTS = "of_results"
 _NO_IMAGE = {"type": "text", "text": "(An image is left out here, because the provider refuses it.)"}
 _NO_REASONING = "(not recorded)"
 # LiteLLM also appends a Gemini call's signature to its id, after this.
@@ -55,7 +57,8 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
 
     images_from = 0
     if "earlier_images" in without:
-        images_from = max((place for place, sent in enumerate(messages) if sent.body["role"] == "user"), default=0)
+        asked = (sent.body["role"] == "user" and OF_RESULTS not in sent.body for sent in messages)
+        images_from = max((place for place, is_question in enumerate(asked) if is_question), default=0)
 
     wire: list[Json] = []
     used_ids: set[str] = set()
@@ -65,7 +68,9 @@ def wire_messages(messages: Sequence[Message], origin: str, without: Set[Dispens
         content = body.get("content")
         if isinstance(content, str) and content.isspace():
             content = None
-        elif isinstance(content, list) and place < images_from:
+        elif isinstance(content, list) and (
+            place < images_from or (OF_RESULTS in body and "earlier_images" in without)
+        ):
             content = [part if "text" in part else _NO_IMAGE for part in content]
         if "inline_reasoning" in replay:
             content = replay["inline_reasoning"] + (content or "")

@@ -9,6 +9,7 @@ from sqlalchemy import Table
 
 from app.domain.records import StoredEvent, TurnStatus
 from app.store import tables
+from app.store.artifacts import LINK_ARTIFACTS
 from app.store.commit.parts import Clause
 from app.store.costs import ADD_COSTS
 from app.store.database import Fetcher
@@ -103,6 +104,7 @@ _CLAUSES: dict[Clause, str] = {
     "new_messages": _insert(tables.messages),
     "new_compactions": _insert(tables.compactions, overwrite_on="conversation_id, message_count"),
     "new_remembered": _insert(tables.remembered_approvals),
+    "new_links": LINK_ARTIFACTS,
     "journal": _insert(tables.attempts, overwrite_on="id", keep=("late_result", "settlement")),
     "jobs": INSERT_JOBS,
     "costs": ADD_COSTS,

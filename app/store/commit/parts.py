@@ -19,6 +19,7 @@ Clause = Literal[
     "new_messages",
     "new_compactions",
     "new_remembered",
+    "new_links",
     "journal",
     "jobs",
     "costs",
@@ -63,6 +64,12 @@ class NewRememberedApproval:
 
 
 @dataclass
+class NewArtifactLink:
+    artifact_id: UUID
+    requested_by: str
+
+
+@dataclass
 class NewJob:
     kind: JobKind
     payload: str
@@ -87,7 +94,16 @@ class NewVerdict:
     verdict: Verdict
 
 
-Part = NewConversation | NewMessage | NewCompaction | NewRememberedApproval | NewJob | NewCost | NewVerdict
+Part = (
+    NewConversation
+    | NewMessage
+    | NewCompaction
+    | NewRememberedApproval
+    | NewArtifactLink
+    | NewJob
+    | NewCost
+    | NewVerdict
+)
 
 
 def clause_for(part: Part) -> Clause:
@@ -102,6 +118,8 @@ def clause_for(part: Part) -> Clause:
             return "new_compactions"
         case NewRememberedApproval():
             return "new_remembered"
+        case NewArtifactLink():
+            return "new_links"
         case NewCost():
             return "costs"
         case NewVerdict():

@@ -4,6 +4,7 @@ import shlex
 import tempfile
 from functools import partial
 
+from app.artifacts.output import WholeOutput
 from app.config.toolsets import ToolConfig, ToolsetConfig
 from app.domain.json_types import Json
 from app.templating.script import BoundScript, check_sizes, interpreter_of
@@ -49,7 +50,8 @@ class CommandAction:
 
     async def run(self, arguments: Json, call: Call) -> Outcome:
         rendered, argv = self._render(arguments), self._interpreter.argv
-        run = partial(run_process, cwd=self._toolset.working_directory, separate_errors=self._is_plan)
+        output = None if self._is_plan else WholeOutput()
+        run = partial(run_process, cwd=self._toolset.working_directory, separate_errors=self._is_plan, output=output)
         if self._interpreter.is_shell:
             script = BoundScript(rendered, self._toolset.prerequisite_env_names).runnable()
             finished = await run([*argv, "-c", script.text, self._name], env=self._env | script.env)
@@ -61,7 +63,7 @@ class CommandAction:
         if self._is_plan and finished.code == 0:
             # A warning on standard error is no part of the state that is compared, and restored by an undo.
             return Outcome("success", finished.output)
-        return finished.outcome(call.effect)
+        return output.completing(finished.outcome(call.effect)) if output else finished.outcome(call.effect)
 
     def _render(self, arguments: Json) -> Rendered:
         return self._template.render(arguments, self._template_env, self._toolset.config)

@@ -17,7 +17,7 @@ from app.templating.template import Rendered, UnusableValue, as_text, compile_te
 from app.templating.url import build_url
 from app.tools.tool import Call, Outcome
 from app.toolsets.declared.reply import ReplyReader
-from app.toolsets.http_client import Request, outcome_of, trusting
+from app.toolsets.http_client import Request, outcome_of, trusting, whole_outcome_of
 from app.toolsets.supplies import Supplies
 
 _WITHOUT_BODY = ("GET", "HEAD", "OPTIONS", "DELETE")
@@ -43,6 +43,8 @@ class HttpAction:
         self._env = supplies.variables_named(name for template in templates for name in template.env_names)
         self._rest_is_body = http.method not in _WITHOUT_BODY and "body" not in http.model_fields_set
         self._reader = ReplyReader(http, is_plan=is_plan)
+        # What a filter leaves out must not come back as a file.
+        self._keeps_body = not is_plan and not http.filter
         self._tls, self._proxy = trusting(http.ca_file), toolset.proxy
         self._redactor = supplies.redactor
         unused = _LATER_KEYS - http.model_fields_set
@@ -81,7 +83,10 @@ class HttpAction:
             request = replace(request, headers={**request.headers, "Idempotency-Key": str(call.attempt_id)})
 
         async def read(response: aiohttp.ClientResponse) -> Outcome:
-            reply = await outcome_of(response, call.effect, self._reader.half_bytes)
+            if self._keeps_body:
+                reply = await whole_outcome_of(response, call.effect)
+            else:
+                reply = await outcome_of(response, call.effect, self._reader.half_bytes)
             return await self._reader.result(reply, response.headers, call.effect)
 
         return await self._http_client.exchange(request, call.effect, read)

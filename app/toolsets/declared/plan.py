@@ -1,7 +1,11 @@
 """Runs the `plan` that a tool declares."""
 
+import asyncio
+import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 
+from app.domain.files import File
 from app.domain.json_types import Json
 from app.redaction.capping import JOURNAL_CHARS
 from app.redaction.hygiene import CUT
@@ -23,4 +27,11 @@ async def plan_output(plan: Action, arguments: Json, call: Call) -> str:
         raise PlanFailed(f"The tool's plan failed: {outcome.text}")
     if len(outcome.text) > JOURNAL_CHARS or CUT.search(outcome.text):
         raise PlanFailed("The output of the tool's plan is too long to be kept whole, so it could not be compared.")
-    return outcome.text
+    return (
+        "\n".join([outcome.text, *await asyncio.to_thread(_digests, outcome.files)]) if outcome.files else outcome.text
+    )
+
+
+def _digests(files: Sequence[File]) -> list[str]:
+    """A plan that gives a file must differ when the file does."""
+    return [f"[{file.name}: SHA-256 {hashlib.sha256(file.data()[:]).hexdigest()}]" for file in files]

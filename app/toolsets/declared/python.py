@@ -1,17 +1,20 @@
 """A `python` tool: a typed function, whose signature is its schema."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, TypeGuard, get_type_hints
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
+from app.artifacts.kinds import HEAD_BYTES, kind_of, name_for
 from app.config.user_functions import FunctionName
 from app.domain.errors import StartupError
+from app.domain.files import File
 from app.domain.json_types import Json
 from app.templating.template import UnusableValue
 from app.tools.tool import Call, Outcome
@@ -60,7 +63,7 @@ class PythonAction:
         except ToolError as error:
             unknown = isinstance(error, OutcomeUnknown) and call.effect == "write"
             return Outcome("uncertain" if unknown else "failure", str(error))
-        return Outcome("success", _as_result(result))
+        return _outcome_of(result, call.tool.name)
 
     def _typed(self, arguments: Json) -> Json:
         try:
@@ -90,10 +93,28 @@ def _arguments_model(function: AnyFunction) -> tuple[type[BaseModel], list[str]]
     return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields), call_parameters
 
 
+def _outcome_of(result: object, tool_name: str) -> Outcome:
+    """A file, or bytes that are no text, may be the whole result or an item of a list or a tuple."""
+    items = [_as_file(item, tool_name) for item in result] if _may_hold_files(result) else [_as_file(result, tool_name)]
+    if not (files := tuple(item for item in items if isinstance(item, File))):
+        return Outcome("success", _as_result(result))
+    return Outcome("success", "\n".join(_as_result(item) for item in items if not isinstance(item, File)), files=files)
+
+
+def _may_hold_files(result: object) -> TypeGuard[Sequence[object]]:
+    return isinstance(result, list | tuple) and any(isinstance(item, File | bytes | bytearray) for item in result)
+
+
+def _as_file(item: object, tool_name: str) -> object:
+    if isinstance(item, bytes | bytearray) and not (kind := kind_of(bytes(item[:HEAD_BYTES]))).encoding:
+        return File(name_for(tool_name, kind.media_type), bytes(item))
+    return item
+
+
 def _as_result(result: object) -> str:
     if result is None or isinstance(result, str):
         return result or ""
-    if isinstance(result, bytes):
+    if isinstance(result, bytes | bytearray):
         return result.decode(errors="replace")
     try:
         return to_json(result, fallback=str).decode()

@@ -1,11 +1,17 @@
 """What an MCP server's answer, or the lack of one, says about a call."""
 
+import base64
+import re
+from urllib.parse import unquote
+
 import httpx2
 import mcp_types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic_core import to_json
 
+from app.artifacts.kinds import name_for
+from app.domain.files import File
 from app.tools.tool import Outcome
 
 # The SDK also makes these up itself, for a gateway's error or an answer that it cannot read.
@@ -19,10 +25,12 @@ _INCONCLUSIVE_CODES = (
 
 
 def outcome_of(result: mcp_types.CallToolResult) -> Outcome:
-    texts = [_text_of(block) for block in result.content]
+    parts = [_part_of(block) for block in result.content]
+    texts = [part for part in parts if isinstance(part, str)]
     if result.structured_content and not _repeats(result.structured_content, texts):
         texts.append(to_json(result.structured_content).decode())
-    return Outcome("failure" if result.is_error else "success", "\n".join(texts))
+    files = tuple(part for part in parts if isinstance(part, File))
+    return Outcome("failure" if result.is_error else "success", "\n".join(texts), files=files)
 
 
 def _repeats(structured: object, texts: list[str]) -> bool:
@@ -41,7 +49,7 @@ def _parsed(text: str) -> object:
         return text
 
 
-def _text_of(block: mcp_types.ContentBlock) -> str:
+def _part_of(block: mcp_types.ContentBlock) -> str | File:
     match block:
         case (
             mcp_types.TextContent(text=text)
@@ -50,10 +58,20 @@ def _text_of(block: mcp_types.ContentBlock) -> str:
             return text
         case mcp_types.ResourceLink():
             return f"[a link to {block.name}: {block.uri}]"
-        case mcp_types.EmbeddedResource():
-            return f"[binary content of {block.resource.uri} left out]"
+        case mcp_types.EmbeddedResource(resource=mcp_types.BlobResourceContents() as resource):
+            name = unquote(re.split("[?#]", str(resource.uri))[0].rstrip("/").rpartition("/")[2])
+            return _file(name, resource.blob, resource.mime_type)
+        case mcp_types.ImageContent() | mcp_types.AudioContent():
+            return _file(name_for(block.type, block.mime_type), block.data, block.mime_type)
         case _:
-            return f"[{block.mime_type} content left out]"
+            return "[content of an unknown kind left out]"
+
+
+def _file(name: str, encoded: str, media_type: str | None) -> str | File:
+    try:
+        return File(name, base64.b64decode(encoded), media_type)
+    except ValueError:
+        return f"[The file {name} was not kept: it is not valid base64.]"
 
 
 def was_not_received(error: Exception) -> bool:

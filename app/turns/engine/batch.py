@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from uuid import UUID, uuid4
 
@@ -24,6 +25,7 @@ from app.turns.engine import observing, transitions
 from app.turns.engine.call_routing import CallRouter, Cleared
 from app.turns.engine.execution import Execution, execute
 from app.turns.engine.lease import TurnLease
+from app.turns.engine.result_files import ResultFiles
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.engine.wait_tool import is_wait
@@ -108,7 +110,7 @@ class Batch:
         await self._lease.save()
 
         async def run(attempt: Attempt, cleared: Cleared) -> None:
-            self._record(attempt, await self._execute(attempt, cleared))
+            await self._finish(attempt, await self._execute(attempt, cleared))
 
         async with asyncio.TaskGroup() as group:
             for attempt, cleared in starting:
@@ -132,7 +134,7 @@ class Batch:
         running = asyncio.create_task(self._execute(attempt, cleared))
         self._last_write = attempt.id, running
         # Shielded, so that a worker that loses the turn can still learn what its write did.
-        self._record(attempt, await asyncio.shield(running))
+        await self._finish(attempt, await asyncio.shield(running))
 
     async def wait(self, attempt: Attempt) -> None:
         """Begins a wait, or ends the one from which the turn has just come back."""
@@ -210,6 +212,16 @@ class Batch:
             execution = await execute(toolset, call, snapshot.redactor, is_repeat=attempt.executions > 1)
             report(execution)
         return execution
+
+    async def _finish(self, attempt: Attempt, execution: Execution) -> None:
+        files = ResultFiles(attempt, execution.outcome, self.router.snapshot)
+        try:
+            await files.keep(self._runtime.database)
+        finally:
+            # Also when the worker is stopped meanwhile: the outcome is known, and a write's must not become unknown.
+            attempt.artifacts = files.kept
+            self._state.link(files.kept)
+            self._record(attempt, replace(execution, result=files.noted_in(execution.result)))
 
     def _record(self, attempt: Attempt, execution: Execution) -> None:
         progress, outcome = self._state.turn.progress, execution.outcome

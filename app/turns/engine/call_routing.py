@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import orjson
 
+from app.artifacts.texts import ConversationTexts
 from app.domain.approvers import approvals_missing
 from app.domain.callers import Role
 from app.domain.records import Attempt
@@ -261,6 +262,7 @@ class CallRouter:
             requested_by=turn.requested_by,
             model=self.snapshot.model_of(turn).name,
             plan=plan,
+            texts=ConversationTexts(self._database, turn.conversation_id, self._state.scope),
         )
 
     def _still_has(self, role: Role, name: str, by_key: bool | None) -> bool:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from sqlalchemy import RowMapping
 
 from app.domain import events
-from app.domain.callers import Scope
 from app.llm.context.compaction import compact
 from app.llm.context.tokens import new_message, request_tokens
 from app.llm.model import Message, Model, Request
 from app.store import attempts
 from app.store.database import Database, patiently
 from app.turns.engine import budgets, observing
+from app.turns.engine.attachments import with_attachments
 from app.turns.engine.state import TurnState
 
 
@@ -20,8 +20,7 @@ async def compact_history(
 ) -> None:
     """The stored messages stay whole; only what the model is sent shrinks."""
     turn = state.turn
-    scope = Scope(turn.tenant, turn.requested_by if turn.options.hidden_messages else None)
-    writes = await patiently(lambda: attempts.writes_of(database, turn.conversation_id, scope))
+    writes = await patiently(lambda: attempts.writes_of(database, turn.conversation_id, state.scope))
     whole = replace(request, messages=state.history)
     compacted = await compact(model, whole, question=_question(state), writes=[*map(_record, writes)], harder=harder)
     if compacted.usage:
@@ -45,7 +44,7 @@ def _question(state: TurnState) -> Message:
         content = message.body.get("content")
         if isinstance(content, list) and content and content[0].get("text") == state.turn.ask:
             return message
-    return new_message({"role": "user", "content": state.turn.ask})
+    return new_message(with_attachments({"role": "user", "content": state.turn.ask}, state.turn.options.attached))
 
 
 def _record(write: RowMapping) -> str:

@@ -10,6 +10,7 @@ from app.domain.records import Attempt
 from app.redaction.hygiene import shorten
 from app.tools.planning import as_text
 from app.tools.tool import NOTHING_FOUND
+from app.turns.engine.attachments import listed
 
 _PREVIEW_CHARS = 2_000
 
@@ -67,14 +68,17 @@ def for_model(attempt: Attempt, folded: str | None = None) -> str:
         lines.append(f"The approver replaced your arguments with: {orjson.dumps(attempt.arguments).decode()}")
     if attempt.feedback:
         lines.append(f"Feedback from the approver: {attempt.feedback}")
-    text = folded or (attempt.result if attempt.result and not attempt.result.isspace() else "(no output)")
+    nothing = "(no text)" if attempt.artifacts else "(no output)"
+    text = folded or (attempt.result if attempt.result and not attempt.result.isspace() else nothing)
     lines.append(f"Error ({attempt.error_code}): {text}" if attempt.error_code else text)
-    return "\n".join(lines)
+    # Last, where a cut spares them too, and they do not shift the offsets that it names.
+    return "\n".join([*lines, *listed(attempt.artifacts)])
 
 
 def for_client(attempt: Attempt) -> CallFinished:
     preview = shorten(attempt.result or "", _PREVIEW_CHARS)
-    has_data = attempt.status == "succeeded" and preview.strip() and not preview.startswith(NOTHING_FOUND)
+    has_text = preview.strip() and not preview.startswith(NOTHING_FOUND)
+    has_data = attempt.status == "succeeded" and (has_text or attempt.artifacts)
     result = CallResult(
         status="error" if attempt.error_code else "success" if has_data else "no_data",
         data=preview if attempt.error_code in (None, "tool_failed") else None,
@@ -90,4 +94,5 @@ def for_client(attempt: Attempt) -> CallFinished:
         role="tool",
         duration_ms=attempt.duration_ms,
         result=result,
+        artifacts=[file.shown() for file in attempt.artifacts],
     )

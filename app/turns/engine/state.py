@@ -10,14 +10,16 @@ from typing import Literal
 from uuid import UUID
 
 from app.domain import events, pause_updates
+from app.domain.callers import Scope
 from app.domain.encoding import encode
 from app.domain.events import Event, MessageDelta
+from app.domain.files import StoredArtifact
 from app.domain.json_types import Json
 from app.domain.records import Attempt, Author, StoredEvent, Turn
 from app.llm.context.tokens import new_message
 from app.llm.model import Message
 from app.store.commit.commit_statement import TURN_DOCUMENTS, TURN_STATE, Change, Notice
-from app.store.commit.parts import Clause, NewCompaction, NewConversation, NewMessage, Part, clause_for
+from app.store.commit.parts import Clause, NewArtifactLink, NewCompaction, NewConversation, NewMessage, Part, clause_for
 from app.store.turns import MessageRow, TurnRows
 
 _TITLE_CHARS = 120
@@ -59,6 +61,11 @@ class TurnState:
     def changed(self) -> bool:
         return bool(self.events or self._deltas or self.touched or self._parts or self.turn.epoch != self._held_epoch)
 
+    @property
+    def scope(self) -> Scope:
+        """Whose turns of the conversation the model may know of."""
+        return Scope(self.turn.tenant, self.turn.requested_by if self.turn.options.hidden_messages else None)
+
     def emit(self, event: Event) -> None:
         self._join_deltas()
         self.turn.last_event_id += 1
@@ -82,6 +89,13 @@ class TurnState:
 
     def add(self, part: Part) -> None:
         self._parts.append(part)
+
+    def link(self, files: Sequence[StoredArtifact]) -> None:
+        """Gives artifacts to the conversation. Until that is committed, no client can see a tool's."""
+        for file in files:
+            self.add(NewArtifactLink(file.id, self.turn.requested_by))
+            # As with a result that was cut, the model now needs `read_result`.
+            self.turn.progress.result_was_cut |= file.chars is not None
 
     def add_message(self, body: Json, author: Author, replay: Json | None = None) -> None:
         message = new_message(body, replay)

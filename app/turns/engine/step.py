@@ -14,6 +14,7 @@ from app.llm.written_calls import is_written_call
 from app.tools.admission import Refusal
 from app.turns.engine import budgets, observing, transitions
 from app.turns.engine.answers import Answer, read_answer
+from app.turns.engine.attachments import with_pictures
 from app.turns.engine.batch import Batch
 from app.turns.engine.clock import time_note
 from app.turns.engine.compacting import compact_history
@@ -115,6 +116,7 @@ class Step:
         return self._request()
 
     async def _call(self, request: Request) -> Reply:
+        request = await with_pictures(self._runtime.database, self._state.turn.tenant, request)
         with observing.model_call(self._snapshot.config.models[self._model.name], self._state.turn) as report:
             reply = await whole_reply(self._model, request, self)
             report(reply)

@@ -11,6 +11,7 @@ from app.llm.context.result_budget import share_room
 from app.llm.model import Model
 from app.store.commit.parts import NewJob
 from app.turns.engine import results
+from app.turns.engine.attachments import naming_images
 from app.turns.engine.state import TurnState
 
 
@@ -183,9 +184,8 @@ def close_batch(state: TurnState, model: Model, folds: Mapping[str, str] = {}) -
     progress = state.turn.progress
     whole = [(each.tool_call_id, results.for_model(each, folds.get(each.tool_call_id))) for each in state.batch]
     for attempt, (call_id, text), shown in zip(state.batch, whole, share_room(model, whole), strict=True):
-        state.add_message(
-            {"role": "tool", "tool_call_id": call_id, "content": shown}, Author(kind="tool", name=attempt.tool_name)
-        )
+        body = naming_images({"role": "tool", "tool_call_id": call_id, "content": shown}, attempt.artifacts)
+        state.add_message(body, Author(kind="tool", name=attempt.tool_name))
         progress.result_was_cut |= shown != text or call_id in folds
     for follow_up in progress.follow_ups:
         state.add_message(

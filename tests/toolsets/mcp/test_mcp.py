@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.config.toolsets import LEGAL_TOOL_NAME
+from app.domain.files import File
 from app.tools.policy import named_by
 from app.tools.tool import Outcome
 from app.toolsets.mcp.names import Naming
@@ -51,7 +52,8 @@ async def test_calls_changes_and_a_crash(tmp_path, servers, mode):
         assert (await tools.preview("look", text="é")).description == 'queues/look {"text":"é"}'
         assert await tools.call("look", text="é") == Outcome("success", "é")
         assert await tools.call("look") == Outcome("success", "")
-        assert await tools.call("picture") == Outcome("success", "a chart\n[image/png content left out]")
+        files = File("image.png", bytes(3), "image/png"), File("a report.pdf", b"%PDF-1")
+        assert await tools.call("picture") == Outcome("success", "a chart", files=files)
         assert len((await tools.call("flood")).text) == 1_500_000
         failed = await tools.call("fail")
         assert failed.kind == "failure" and "no such queue" in failed.text

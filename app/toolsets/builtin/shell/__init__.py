@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from app.artifacts.output import WholeOutput
 from app.config.builtin import ShellConfig
 from app.domain.json_types import Json
 from app.tools.tool import NOTHING_FOUND, Call, Destination, InvalidArguments, Outcome, Preview, Tool, Toolset
@@ -77,12 +78,15 @@ class Shell:
             if isinstance(verdict, Write):
                 return Outcome("failure", f"Nothing ran, as the command is no longer a read: {verdict.reason}")
             script, directory, ends_in_grep = verdict.script, verdict.directory, verdict.ends_in_grep
-        finished = await run_process(["bash", "--norc", "-c", "--", script], env=self._env, cwd=directory)
+        output = WholeOutput()
+        finished = await run_process(
+            ["bash", "--norc", "-c", "--", script], env=self._env, cwd=directory, output=output
+        )
         if ends_in_grep and finished.code == 1:
             # Any output is another command's, and may be the error that left grep nothing to read.
             said = f"{finished.output.rstrip()}\n[grep matched no line.]"
             return Outcome("success", said if finished.output.strip() else f"{NOTHING_FOUND} grep matched no line.")
-        return finished.outcome(call.effect)
+        return output.completing(finished.outcome(call.effect))
 
     async def _classify(self, command: str) -> Read | Write:
         return await asyncio.to_thread(classify, command, self._files, self._taught)

@@ -34,14 +34,15 @@ function noAnswer(signal) {
 /** One try. Gives the response if it is a success, with its body unread. */
 export async function send(route, { method = "GET", query = {}, body, headers, signal, timeout } = {}) {
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  const json = body && !(body instanceof FormData) && JSON.stringify(body);
   const response = await fetch(`v1/${route}?${search}`, {
     method,
     cache: "no-store",
     signal: AbortSignal.any([signal, timeout].filter(Boolean)),
-    body: body && JSON.stringify(body),
+    body: json || body,
     headers: {
       ...(session.key && { Authorization: `Bearer ${session.key}` }),
-      ...(body && { "Content-Type": "application/json" }),
+      ...(json && { "Content-Type": "application/json" }),
       ...headers,
     },
   }).catch(() => Promise.reject(noAnswer(signal)));

@@ -19,6 +19,11 @@ export function duration(milliseconds) {
   return milliseconds < 120_000 ? `${(milliseconds / 1000).toFixed(1)} s` : span(milliseconds / 1000);
 }
 
+export function fileSize(bytes) {
+  if (bytes < 1000) return count(bytes, "byte");
+  return bytes < 999_500 ? `${Math.round(bytes / 1000)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
 /** A null cost means that the model's price is not known, which is not the same as free. */
 export function spending({ prompt_tokens, completion_tokens, cost }) {
   const dollars = () => (cost > 0 && cost < 0.0001 ? "under $0.0001" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`);

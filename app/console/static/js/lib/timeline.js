@@ -73,8 +73,8 @@ export class Timeline {
         this.#update(data, { approval: null, decision: data });
         break;
       case "tool_calling_result": {
-        const { result, description, duration_ms } = data;
-        this.#update(data, { approval: null, result, description, duration_ms, params: result.params });
+        const { result, description, duration_ms, artifacts } = data;
+        this.#update(data, { approval: null, result, description, duration_ms, artifacts, params: result.params });
         break;
       }
       case "token_count":

@@ -58,6 +58,7 @@ export async function conversationPage({ id, signal, linkedTurn }) {
     model: conversation.turns.at(-1)?.model,
     label: "Ask a follow-up",
     extra: stop,
+    signal,
     started(turn) {
       add([turn]);
       followLatest();

@@ -91,7 +91,7 @@ function waitingBanner(approvals, unsettled) {
 export async function homePage({ signal }) {
   const [models, tools] = await Promise.all([list("models", { signal }), list("tools", { signal })]);
   const started = (turn) => (location.hash = path`#/turns/${turn.id}`);
-  const box = composer({ models: models.items, label: "Describe the problem, or paste an alert", started });
+  const box = composer({ models: models.items, label: "Describe the problem, or paste an alert", started, signal });
   const suggest = (text) => () => {
     box.input.value = text;
     box.input.dispatchEvent(new Event("input"));

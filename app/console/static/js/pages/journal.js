@@ -9,6 +9,7 @@ import { visible } from "../lib/json.js";
 import { scrollByScript } from "../lib/steadiness.js";
 import { attemptDetails } from "../parts/attempt.js";
 import { act, button, download, field, form, problemLine } from "../parts/controls.js";
+import { fileList } from "../parts/files.js";
 import { settlementCard } from "../parts/settlement.js";
 import { ATTEMPT_STATUSES, statusBadge } from "../parts/status.js";
 import { undoControl } from "../parts/undo.js";
@@ -29,6 +30,7 @@ function details(attempt, signal) {
   return [
     attempt.status === "outcome_unknown" && settlementCard(attempt),
     attemptDetails(attempt, more),
+    fileList(attempt.artifacts, signal),
     undoControl(attempt, signal),
   ];
 }

@@ -10,6 +10,7 @@ import { ApprovalCard } from "./approval.js";
 import { attemptDetails } from "./attempt.js";
 import { rangeChart } from "./chart.js";
 import { problemLine } from "./controls.js";
+import { fileList } from "./files.js";
 import { overtaken } from "./overtaken.js";
 import { settlementCard } from "./settlement.js";
 import { statusBadge } from "./status.js";
@@ -48,6 +49,7 @@ export class CallView {
   #problem = problemLine();
   #card = null;
   #chart = null;
+  #files = null;
   #settlement = null;
   #undo = null;
   /** The journal's row with its result, fetched only when that is needed, and the status for which it was asked. */
@@ -90,9 +92,11 @@ export class CallView {
     }
     if (timeline.caughtUp) this.#load();
     this.#undo ??= row && undoControl(row, signal);
+    this.#files ??= fileList(call.artifacts, signal);
     this.#drawSummary(this.#status, (call.result ? call : (row ?? call)).description, call.duration_ms);
     this.#drawAftermath(this.#remark(row), row, this.#turn.decisions);
-    fill(this.element, this.#details, this.#aftermath, this.#chart, this.#settlement, this.#undo, this.#problem);
+    const below = [this.#aftermath, this.#files, this.#chart, this.#settlement, this.#undo, this.#problem];
+    fill(this.element, this.#details, below);
     if (hadFocus) this.#summary.focus({ preventScroll: true });
   }
 

@@ -4,6 +4,7 @@ import { request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { overview } from "../lib/overview.js";
 import { drafted, drafts } from "../lib/storage.js";
+import { attachments } from "./attachments.js";
 import { act, checkbox, form, problemLine } from "./controls.js";
 
 /** The same body keeps its key, across reloads too, so that asking again after a lost reply starts no second turn. */
@@ -26,7 +27,7 @@ function modelPicker(models, draft, current) {
 }
 
 /** `started(turn)` gets the new turn. While `setBusy(true)`, text can be typed but not sent. */
-export function composer({ conversationId, models, model, label, started, extra }) {
+export function composer({ conversationId, models, model, label, started, extra, signal }) {
   const draft = `ask.${conversationId ?? "new"}`;
   const input = drafted(
     h("textarea", { id: "ask", rows: 1, placeholder: label, "aria-label": label }),
@@ -38,15 +39,17 @@ export function composer({ conversationId, models, model, label, started, extra 
   dryRunLabel.title = "Skip every call that would change something.";
   const submit = h("button.primary.acts", null, "Ask");
   const problem = problemLine();
+  const files = attachments({ draft: `${draft}.files`, input, problem, signal });
 
   async function ask() {
     const typed = input.value;
     if (!typed.trim()) return input.focus();
     if (submit.hidden) throw new Error("Wait for this turn to end, or stop it. Your text is kept.");
     const options = { conversation_id: conversationId, model: picker?.value, dry_run: dryRun.checked };
-    const body = { ask: typed.trim(), ...options, background: true };
+    const body = { ask: typed.trim(), ...options, attachments: files.ids(), background: true };
     const turn = await request("POST", "turns", { body, headers: { "Idempotency-Key": idempotencyKey(draft, body) } });
     drafts.clear(`${draft}.sent`);
+    files.sent(body.attachments);
     if (input.value === typed) {
       input.value = "";
       drafts.clear(`${draft}.text`);
@@ -57,8 +60,9 @@ export function composer({ conversationId, models, model, label, started, extra 
     started(turn);
   }
 
-  const options = h("div.options", null, picker, dryRunLabel);
-  const element = form(".composer", () => act(element, problem, ask), problem, input, options, extra, submit);
+  const options = h("div.options", null, files.control, picker, dryRunLabel);
+  const parts = [problem, files.list, input, options, extra, submit];
+  const element = form(".composer", () => act(element, problem, ask), parts);
   input.addEventListener("keydown", (event) => {
     // On a touch keyboard, Enter is the only way to start a new line.
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;

@@ -10,6 +10,7 @@ import { ENDED, Timeline } from "../lib/timeline.js";
 import { TurnJournal } from "../lib/turn-journal.js";
 import { CallView } from "./call.js";
 import { button, copyButton, problemLine } from "./controls.js";
+import { fileList } from "./files.js";
 import { TextView, answer, cancellation, caveats, failure, question } from "./messages.js";
 
 const FRAME_MS = 40;
@@ -42,7 +43,7 @@ export class TurnView extends EventTarget {
     this.#lastStatus = turn.status;
     this.timeline.expect(turn.last_event_id);
     const byline = h("p.byline", null, h("strong", null, turn.requested_by), " asked ", liveTime(turn.created_at));
-    const asked = h("header.question", null, byline, question(turn.ask));
+    const asked = h("header.question", null, byline, question(turn.ask), fileList(turn.attachments, signal));
     this.element = h("article.turn", { tabindex: -1 }, asked, this.#steps, this.#outcome, this.#problem, this.#footer);
     const showSteps = () => {
       this.open();
