@@ -20,6 +20,13 @@ def page_of(items: list[Item], cursor: int | None) -> dict[str, object]:
     return {"items": items, "next_cursor": None if cursor is None else str(cursor)}
 
 
+def page_from(everything: list[Item], window: Window) -> dict[str, object]:
+    """For a list that is short enough to be made whole."""
+    start = window.cursor or 0
+    end = start + window.limit
+    return page_of(everything[start:end], end if end < len(everything) else None)
+
+
 async def _turns(request: Request) -> Turns:
     turns: Turns = request.app.state.turns
     return turns

@@ -27,9 +27,9 @@ from app.store.location import URL_VARIABLE, database_dsn
 from app.store.migrate import HEAD, current_revision
 from app.tools.admission import Admission, Checked, Refusal, plain_description
 from app.tools.catalogue import Catalogue
-from app.tools.planning import Planned, plan_write
-from app.tools.policy import ToolLists, named_by, quorums_of
-from app.tools.tool import Call, Outcome, PlanFailed, Preview, Probed, Tool, Toolset
+from app.tools.planning import plan_write
+from app.tools.policy import ToolLists, named_by
+from app.tools.tool import Call, Outcome, PlanFailed, Planned, Preview, Probed, Tool, Toolset
 from app.toolsets.registry import config_notices, open_toolsets
 from app.turns.engine.read_result_tool import READ_RESULT_TOOL
 from app.turns.engine.wait_tool import WaitTool
@@ -173,7 +173,7 @@ async def _explain(config: Config, args: argparse.Namespace, report: Report) -> 
     refused = verdict.action == "ask" and args.approval_mode == "unattended"
     outcome = "is refused, since nobody can approve it" if refused else _VERDICTS[verdict.action]
     report.say(f"verdict: {outcome}\nwhy:     {verdict.reason or 'It only reads.'}")
-    for quorum in quorums_of(answer.matches):
+    for quorum in answer.quorums:
         report.say(f"needs:   {quorum.count} of {' or '.join(quorum.groups) or 'the approvers'}")
 
 

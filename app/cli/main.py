@@ -9,6 +9,7 @@ from app.domain.errors import StartupError
 
 _COMMANDS = {
     "serve": "Migrate the database and serve",
+    "runner": "Offer a file's toolsets to a service, by dialling out to it",
     "demo": "Investigate and repair a broken sample shop",
     "ask": "Put a question to a running service",
     "approvals": "List, approve and deny pending calls",

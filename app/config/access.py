@@ -50,6 +50,12 @@ class KeyConfig(Section):
     tools: tuple[str, ...] = ("*",)
     groups: Annotated[frozenset[Name], BeforeValidator(_listed)] = frozenset()
 
+    @model_validator(mode="after")
+    def _a_runner_is_nothing_else(self) -> Self:
+        if "runner" in self.roles and len(self.roles) > 1:
+            raise ValueError("a key with the role `runner` can have no other")
+        return self
+
 
 class OidcConfig(Section):
     issuer: PrivateUrl
@@ -69,9 +75,11 @@ class OidcConfig(Section):
     jwks_retry_seconds: Seconds = 10
 
     @model_validator(mode="after")
-    def _one_source_of_tenants(self) -> Self:
+    def _is_coherent(self) -> Self:
         if self.tenant_claim and "tenant" in self.model_fields_set:
             raise ValueError("give tenant or tenant_claim, not both")
+        if any("runner" in roles for roles in (self.role_map or {}).values()):
+            raise ValueError("role_map: only a key can have the role `runner`")
         return self
 
 
@@ -108,6 +116,13 @@ class AuthConfig(Section):
     @property
     def keyless(self) -> bool:
         return not self.keys and self.oidc is None
+
+    @property
+    def has_runners(self) -> bool:
+        return any("runner" in key.roles for key in self.keys)
+
+    def runners_of(self, tenant: str) -> list[str]:
+        return sorted({key.name for key in self.keys if key.tenant == tenant and "runner" in key.roles})
 
     def still_has(self, role: Role, name: str, tenant: str, by_key: bool | None) -> bool:
         """Whether someone who once had the role has it today. A token's owner is taken to have it."""

@@ -10,7 +10,7 @@ from app.config.faults import Fault, report, unset_variable, validation_faults
 from app.config.holmes import translate
 from app.config.includes import Includable, Include
 from app.config.models import ModelConfig, models_from_environment
-from app.config.root import Config
+from app.config.root import Config, RunnerConfig
 from app.config.secrets import secrets_of
 from app.config.template_checks import template_faults, template_uses
 from app.config.toolsets import ToolsetConfig, declares_tools, is_template
@@ -21,6 +21,7 @@ from app.domain.json_types import Json
 _File = TypeVar("_File", bound=Includable)
 
 _SOURCES = ("toolsets", "mcp_servers")
+_RUNNER_KEYS = (*_SOURCES, "include", "hooks", "policy", "telemetry")
 _NO_MODEL = "no model is configured: add `models` to a config file, or set INQUEST_MODEL or a provider's key variable"
 
 
@@ -32,9 +33,21 @@ def load_config(path: Path | None) -> Config:
     # With an unknown key, that may be the cause, and validation names it.
     if "models" not in data and data.keys() <= Config.model_fields.keys():
         raise StartupError(f"{path}: models: {_NO_MODEL}" if path else _NO_MODEL)
+    return _whole(Config, data, path)
+
+
+def load_runner_config(path: Path | None) -> Config:
+    """Raises StartupError."""
+    data = _read(path) if path else {}
+    if others := [key for key in data if key in Config.model_fields and key not in _RUNNER_KEYS]:
+        raise StartupError(f"{path}: {others[0]}: belongs to the service. A runner takes {', '.join(_RUNNER_KEYS)}")
+    return _whole(RunnerConfig, data, path)
+
+
+def _whole(kind: type[Config], data: Json, path: Path | None) -> Config:
     uses: list[EnvUse] = []
     notices: list[str] = []
-    config = _validate(Config, data, path, uses, notices)
+    config = _validate(kind, data, path, uses, notices)
     files = [(path, config), *((entry.path, _included(entry, uses, notices)) for entry in config.include)]
     _refuse_shared_names(files)
     merged = {key: {name: entry for _, file in files for name, entry in getattr(file, key).items()} for key in _SOURCES}

@@ -71,3 +71,9 @@ class Config(Includable):
     def notices(self) -> tuple[str, ...]:
         """Which of HolmesGPT's settings in its files have no effect here."""
         return self._notices
+
+
+class RunnerConfig(Config):
+    """A runner's file, which has tools and rules but no model."""
+
+    models: dict[str, ModelConfig] = Field({})

@@ -1,5 +1,6 @@
 """Reads the config, and tells when the files behind it have changed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from app.config.loading import load_config
@@ -10,8 +11,9 @@ from app.config.root import Config
 class ConfigSource:
     """The config file and the files that it names. Its methods block."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, load: Callable[[Path | None], Config] = load_config) -> None:
         self._path = path
+        self._load = load
         self._named: frozenset[Path] = frozenset()
         self._as_read: dict[Path, Stamp] = {}
         self._as_last_seen: dict[Path, Stamp] = {}
@@ -21,7 +23,7 @@ class ConfigSource:
         while True:
             # Stamped before they are read, so that an edit in between shows as a change.
             self._as_read = self._as_last_seen = self._stamps()
-            config = load_config(self._path)
+            config = self._load(self._path)
             if (named := named_files(config)) == self._named:
                 return config
             self._named = named

@@ -11,6 +11,8 @@ class Quorum(BaseModel):
 
     count: int = 1
     groups: tuple[str, ...] = ()
+    # Demanded by the toolset, so that a change of this service's rules leaves it standing.
+    is_toolsets: bool = False
 
     def admits(self, groups: Collection[str]) -> bool:
         return not self.groups or any(group in groups for group in self.groups)

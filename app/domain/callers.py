@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from app.domain.errors import Forbidden
 
-Role = Literal["ask", "approve", "admin"]
+Role = Literal["ask", "approve", "admin", "runner"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Caller:
     by_key: bool = True
 
     def has(self, role: Role) -> bool:
-        return role in self.roles or "admin" in self.roles
+        """A runner adds tools to its tenant, which even an admin's key may not."""
+        return role in self.roles or ("admin" in self.roles and role != "runner")
 
     def require(self, role: Role, action: str) -> None:
         if not self.has(role):

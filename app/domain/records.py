@@ -238,6 +238,7 @@ class JournalEntry(BaseModel):
     rationale: str | None = Field(None, description="The model's text before the call.")
     approvals: Sequence[Approval] = Field((), description="Of the arguments as they are. An edit clears them.")
     edited_by: str | None = Field(None, description="Who last replaced the arguments.")
+    runner: str | None = Field(None, description="The runner that has the tool.")
     undoes: UUID | None = Field(None, description="The attempt of which this is the inverse.")
     credential_owner: str | None = Field(None, description="For a stored toolset's tool: whose credentials it uses.")
     artifacts: Sequence[Artifact] = Field((), description="The result's files. They go with the conversation.")

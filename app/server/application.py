@@ -13,7 +13,17 @@ from app.api.adapters import holmes
 from app.api.auth.guards import install_guards
 from app.api.body_limit import BodyLimit
 from app.api.problems import install_problems
-from app.api.v1 import approvals, artifacts, conversations, discovery, investigations, journal, schedules, turns
+from app.api.v1 import (
+    approvals,
+    artifacts,
+    conversations,
+    discovery,
+    investigations,
+    journal,
+    runners,
+    schedules,
+    turns,
+)
 from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.watching import ConfigSource
@@ -61,6 +71,7 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
             conversations,
             investigations,
             schedules,
+            runners,
             discovery,
             holmes,
         ):

@@ -41,6 +41,7 @@ def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
         (_EXPIRY_SECONDS, partial(maintenance.expire_approvals, runtime)),
         (config.worker.takeover_after_seconds / 2, partial(maintenance.replace_lost_jobs, runtime)),
         (REPORT_SECONDS, partial(report_abilities, runtime)),
+        (_EXPIRY_SECONDS, partial(maintenance.sweep_runner_orders, runtime)),
         (retention.interval_seconds, retention.sweep),
         (_INDEX_SECONDS, LateIndexes(runtime.database).build),
     ]

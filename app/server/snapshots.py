@@ -11,9 +11,11 @@ from app.investigations.briefing import load_briefing
 from app.llm.registry import open_models
 from app.notifications import webhooks
 from app.redaction.redactor import Redactor
+from app.runners.source import RunnerSource
 from app.store.database import Database
-from app.tools.catalogue import Toolsets
+from app.tools.catalogue import Toolsets, ToolsetSource
 from app.tools.tool import Toolset
+from app.toolsets.hooks import load_hooks
 from app.toolsets.registry import config_notices, open_toolsets
 from app.turns.engine.read_result_tool import ReadResultTool
 from app.turns.engine.snapshot import Snapshot
@@ -45,5 +47,9 @@ async def open_snapshot(
             if toolset.unavailable:
                 log.warning("The toolset %s is unavailable: %s", toolset.name, toolset.unavailable)
         webhooks.start_counting(config.webhooks)
-        toolsets = Toolsets([*configured, *briefing.toolsets, ReadResultTool(models), WaitTool()])
+        configured = [*configured, *briefing.toolsets, ReadResultTool(models), WaitTool()]
+        sources: list[ToolsetSource] = []
+        if config.auth.has_runners:
+            sources.append(RunnerSource(database, config.auth, configured, await load_hooks(config.hooks)))
+        toolsets = Toolsets(configured, sources)
         yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator)

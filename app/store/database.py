@@ -17,6 +17,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponen
 from app.domain.encoding import encode
 from app.domain.errors import StartupError
 from app.store.faults import DatabaseUnavailable, FaultLog, StatementTooSlow, driver_error, fault_of
+from app.store.live.signals import Signals
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class Database:
     def __init__(self, dsn: str, pool_size: int, *, behind_pooler: bool, uptime_seconds: float) -> None:
         self.dsn = dsn
         self.behind_pooler = behind_pooler
+        self.signals = Signals()
         self._steady_since = time.monotonic() - uptime_seconds
         # A connection that is older than an outage may lead to a standby, or to a host that will never answer.
         self._distrust_before = -math.inf

@@ -10,7 +10,7 @@ from app.domain.errors import StartupError
 from app.store.database import Database, new_engine
 
 # The newest migration. Knowing it spares a start the import of Alembic; a test keeps it true.
-HEAD = "0006"
+HEAD = "0007"
 _LOCK = 0x1A9E57
 
 

@@ -203,6 +203,7 @@ attempts = Table(
     Column("quorums", _Json),
     Column("approvals", _Json),
     Column("edited_by", Text),
+    Column("runner", Text),
     Column("credential_owner", Text),
     Column("artifacts", _Json),
     CheckConstraint(_status_in(get_args(AttemptStatus)), name="attempts_status"),
@@ -278,6 +279,45 @@ processes = Table(
     _required("runs_turns", Boolean),
     _required("abilities", ARRAY(Text)),
     _required("seen_at", _Time),
+)
+
+# What each runner offers, as its process `session` last said.
+runners = Table(
+    "runners",
+    schema,
+    Column("tenant", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("session", Uuid),
+    _required("digest", Text),
+    _required("offer", Text),
+    _required("seen_at", _Time),
+    _required("has_left", Boolean),
+)
+
+# A preview, plan or call on its way to a runner, and its reply on the way back. A write's id is its attempt's.
+runner_orders = Table(
+    "runner_orders",
+    schema,
+    Column("id", Uuid, primary_key=True),
+    _required("tenant", Text),
+    _required("runner", Text),
+    Column("attempt_id", Uuid),
+    _required("body", Text),
+    _required("status", Text),
+    Column("session", Uuid),
+    Column("reply", Text),
+    Column("late_result", Text),
+    _required("start_by", _Time),
+    _required("expires_at", _Time),
+    Index("runner_orders_by_runner", "tenant", "runner"),
+)
+
+runner_file_parts = Table(
+    "runner_file_parts",
+    schema,
+    Column("order_id", Uuid, ForeignKey("runner_orders.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    _required("data", LargeBinary),
 )
 
 # In US dollars by UTC day, of the tenants that have a limit.

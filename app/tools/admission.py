@@ -20,7 +20,7 @@ from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
 from app.tools.fitting import fit, fit_under
 from app.tools.policy import Match, ToolLists, covers, first, is_preapproved, matching_rules, quorums_of
-from app.tools.tool import InvalidArguments, Preview, Tool, Toolset
+from app.tools.tool import InvalidArguments, NotAllowed, Preview, Tool, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +48,10 @@ class Checked:
     preview: Preview
     matches: Sequence[Match] = ()
 
+    @property
+    def quorums(self) -> list[Quorum]:
+        return [*quorums_of(self.matches), *self.preview.quorums]
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -72,11 +76,11 @@ class Admission:
     @cached_property
     def offered(self) -> list[Entry]:
         """The tools that the model is shown, each name once."""
-        return [as_one(entries) for entries in self._usable.values()]
+        return [as_one(entries) for entries in self.usable.values()]
 
     @cached_property
     def offered_toolsets(self) -> list[Toolset]:
-        owners = (entry.toolset for entries in self._usable.values() for entry in entries if entry.toolset)
+        owners = (entry.toolset for entries in self.usable.values() for entry in entries if entry.toolset)
         return list({id(toolset): toolset for toolset in owners}.values())
 
     def entry_for(self, name: str, arguments: Json | None) -> Entry | None:
@@ -88,7 +92,7 @@ class Admission:
         self, name: str, arguments: Json | None, *, truncated: bool = False, unknown_calls: int = 0
     ) -> Checked | Refusal:
         """Checks the name, the arguments, the tool lists and the `deny` rules. Approval is decided by `verdict`."""
-        if name not in self.entries or (self.entries[name][0].tool.serves_writes and name not in self._usable):
+        if name not in self.entries or (self.entries[name][0].tool.serves_writes and name not in self.usable):
             return Refusal("tool_not_found", self._no_such_tool(name, unknown_calls + 1))
         if truncated:
             message = "The arguments were cut off by the output limit, so nothing ran. Make a shorter call."
@@ -108,6 +112,8 @@ class Admission:
             preview = await _preview(entry, arguments)
         except InvalidArguments as error:
             return _invalid(entry.tool, str(error))
+        except NotAllowed as error:
+            return Refusal("tool_not_allowed", str(error), error.policy_source)
         matches = await matching_rules(self.rules, entry.tool, preview.effect, arguments)
         return _denial(matches, preview) or Checked(entry, arguments, preview, matches)
 
@@ -136,7 +142,7 @@ class Admission:
         return quorums_of(await matching_rules(self.rules, tool, effect, arguments))
 
     @cached_property
-    def _usable(self) -> Entries:
+    def usable(self) -> Entries:
         """The entries that no tool list keeps out, and that the rules do not deny altogether."""
         by_name = {
             name: usable
@@ -156,7 +162,7 @@ class Admission:
         return all(any(covers(rule, tool, effect) for rule in outright) for effect in effects)
 
     def _no_such_instance(self, name: str) -> Refusal:
-        if not (usable := self._usable.get(name)):
+        if not (usable := self.usable.get(name)):
             return Refusal("tool_not_allowed", f"{name} is not allowed in this turn. Nothing ran.")
         instances = ", ".join(entry.tool.toolset for entry in usable)
         return _invalid(usable[0].tool, f"they must be a JSON object whose `{INSTANCE}` is one of {instances}")
@@ -211,7 +217,7 @@ async def _preview(entry: Entry, arguments: Json) -> Preview:
     try:
         async with asyncio.timeout(entry.tool.timeout_seconds):
             return await entry.toolset.preview(entry.tool, arguments)
-    except InvalidArguments:
+    except (InvalidArguments, NotAllowed):
         raise
     except Exception:
         log.warning("A call to %s could not be previewed", entry.tool.name, exc_info=True)

@@ -31,7 +31,7 @@ class Entry:
 
     @cached_property
     def quickly_checked_chars(self) -> int:
-        is_operators = self.toolset is not None and self.tool.stored_host is None
+        is_operators = self.toolset is not None and not (self.tool.stored_host or self.tool.runner)
         return quickly_checked_chars(self.tool.input_schema, is_operators=is_operators)
 
     @cached_property
@@ -126,11 +126,16 @@ class Toolsets:
 
 def with_instances(tool: Tool, names: Sequence[str]) -> Tool:
     """The tool with a required `instance`, which is one of `names`."""
-    schema = tool.input_schema
     choice = {"type": "string", "enum": list(names), "description": "Which of the configured systems to use"}
-    properties = {INSTANCE: choice} | {name: part for name, part in schema["properties"].items() if name != INSTANCE}
-    required = list(dict.fromkeys([INSTANCE, *schema["required"]]))
-    return replace(tool, input_schema=schema | {"properties": properties, "required": required})
+
+    def extended(schema: Json) -> Json:
+        properties = {INSTANCE: choice} | {
+            name: part for name, part in schema["properties"].items() if name != INSTANCE
+        }
+        return schema | {"properties": properties, "required": list(dict.fromkeys([INSTANCE, *schema["required"]]))}
+
+    model_schema = tool.model_schema and extended(tool.model_schema)
+    return replace(tool, input_schema=extended(tool.input_schema), model_schema=model_schema)
 
 
 def as_one(entries: Sequence[Entry]) -> Entry:

@@ -4,15 +4,16 @@ import asyncio
 import hashlib
 import json
 import logging
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from app.domain.json_types import Json
 from app.domain.plans import Covers, InverseCall, ShownPlan
 from app.redaction.hygiene import make_visible, shorten
 from app.redaction.redactor import Redactor
 from app.tools.arguments import holds_unstorable_text, shape_fault
-from app.tools.tool import Call, Destination, InvalidArguments, Inverse, Plan, PlanFailed, Toolset
+from app.tools.tool import Call, Destination, InvalidArguments, Inverse, Plan, PlanFailed, Planned, Toolset
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +25,6 @@ _QUOTED_CHARS = 4_000
 _TARGET, _DETAIL = "the target", "the change itself"
 
 
-@dataclass(frozen=True)
-class Planned:
-    """One reading of a write's target. All is empty for a write that has no plan and goes to a fixed place."""
-
-    covers: Covers = field(default_factory=dict)
-    # For the toolset.
-    plan: Plan | None = None
-    # For people, the model and the journal.
-    shown: ShownPlan | None = None
-    inverse: InverseCall | None = None
-
-
 async def plan_write(toolset: Toolset, call: Call, redactor: Redactor) -> Planned:
     """Raises `PlanFailed`, whatever went wrong."""
     deadline = asyncio.timeout(call.tool.timeout_seconds)
@@ -44,6 +33,8 @@ async def plan_write(toolset: Toolset, call: Call, redactor: Redactor) -> Planne
             answer = await toolset.plan(call)
         if answer is None:
             return Planned()
+        if isinstance(answer, Planned):
+            return await asyncio.to_thread(_redacted_again, answer, redactor)
         if isinstance(answer, Destination):
             return Planned(_digests(answer.pins))
         if len(answer.detail) > _DETAIL_CHARS:
@@ -70,9 +61,7 @@ def as_text(plan: ShownPlan, detail_chars: int = _QUOTED_CHARS) -> str:
 
 
 def _planned(plan: Plan, redactor: Redactor) -> Planned:
-    def showable(text: str, chars: int) -> str:
-        return shorten(make_visible(redactor.result(text)), chars)
-
+    showable = partial(_showable, redactor)
     inverse = _storable(plan.inverse, redactor) if plan.inverse else None
     target, detail = showable(plan.target, _TARGET_CHARS), showable(plan.detail, _DETAIL_CHARS)
     # Each cut apart, so that a long summary cannot push out a warning.
@@ -91,12 +80,29 @@ def _planned(plan: Plan, redactor: Redactor) -> Planned:
     return Planned(_digests({**plan.pins, _TARGET: plan.target, _DETAIL: plan.detail}), plan, shown, inverse)
 
 
+def _redacted_again(planned: Planned, redactor: Redactor) -> Planned:
+    """For a plan that was made elsewhere, where this service's secrets are not known."""
+    inverse = planned.inverse if planned.inverse and _can_be_stored(planned.inverse.arguments, redactor) else None
+    if planned.shown is None:
+        return replace(planned, inverse=inverse)
+    most = {"id": _TARGET_CHARS, "target": _TARGET_CHARS, "summary": _DETAIL_CHARS, "detail": _DETAIL_CHARS}
+    texts = {name: _showable(redactor, getattr(planned.shown, name), chars) for name, chars in most.items()}
+    return replace(planned, shown=planned.shown.model_copy(update=texts | {"undoable": bool(inverse)}), inverse=inverse)
+
+
+def _showable(redactor: Redactor, text: str, chars: int) -> str:
+    return shorten(make_visible(redactor.result(text)), chars)
+
+
+def _can_be_stored(arguments: Json, redactor: Redactor) -> bool:
+    return not (shape_fault(arguments) or holds_unstorable_text(arguments)) and redactor.hide_in(arguments) == arguments
+
+
 def _storable(inverse: Inverse, redactor: Redactor) -> InverseCall | None:
     """The inverse as it is stored. None if it could not be stored and shown exactly as it would run."""
-    arguments = inverse.arguments
-    if shape_fault(arguments) or holds_unstorable_text(arguments) or redactor.hide_in(arguments) != arguments:
+    if not _can_be_stored(inverse.arguments, redactor):
         return None
-    return InverseCall(tool=inverse.tool, arguments=arguments, covers=_digests(inverse.same_pins))
+    return InverseCall(tool=inverse.tool, arguments=inverse.arguments, covers=_digests(inverse.same_pins))
 
 
 def _digests(values: Json) -> Covers:

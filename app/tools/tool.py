@@ -9,8 +9,10 @@ from uuid import UUID
 
 import orjson
 
+from app.domain.approvers import GivenApproval, Quorum
 from app.domain.files import File
 from app.domain.json_types import Json
+from app.domain.plans import Covers, InverseCall, ShownPlan
 from app.domain.records import Effect
 
 # Begins a result that only says what was searched in vain. Clients are told that it has no data.
@@ -42,6 +44,8 @@ class Tool:
     # Both are set for a tool that a person stored, and not the operator. All its requests go to that host.
     credential_owner: str | None = None
     stored_host: str | None = None
+    # The runner that has it. Its writes outlive their worker, as any other can wait for the reply.
+    runner: str | None = None
 
     @cached_property
     def defaults(self) -> Json:
@@ -70,10 +74,20 @@ class Preview:
     ask_reason: str | None = None
     # A shorter description, for a call that no person has to approve.
     summary: str | None = None
+    # Whose approval the toolset itself demands, besides the policy's.
+    quorums: Sequence[Quorum] = ()
 
 
 class InvalidArguments(Exception):
     """The arguments fit the schema but cannot be used. The message tells the model how to mend them."""
+
+
+class NotAllowed(Exception):
+    """The toolset has rules of its own, which forbid the call."""
+
+    def __init__(self, message: str, policy_source: str) -> None:
+        super().__init__(message)
+        self.policy_source = policy_source
 
 
 @dataclass(frozen=True)
@@ -112,6 +126,18 @@ class Destination:
     pins: Json
 
 
+@dataclass(frozen=True)
+class Planned:
+    """One reading of a write's target. All is empty for a write that has no plan and goes to a fixed place."""
+
+    covers: Covers = field(default_factory=dict)
+    # For the toolset.
+    plan: Plan | None = None
+    # For people, the model and the journal.
+    shown: ShownPlan | None = None
+    inverse: InverseCall | None = None
+
+
 class PlanFailed(Exception):
     """No plan can be made: no such object, no right to it, no answer. The message tells the model why."""
 
@@ -144,6 +170,10 @@ class NoTexts:
         raise Unreadable("The conversation's results and files cannot be read from here.")
 
 
+class Offline(PlanFailed):
+    """Whoever makes the plan cannot be reached, which says nothing about the target."""
+
+
 @dataclass(frozen=True)
 class Call:
     """One call to a tool, with the turn that it belongs to."""
@@ -161,6 +191,11 @@ class Call:
     # Of a write that has one: the plan that was made just before it starts, and found equal to the approved one.
     plan: Plan | None = None
     texts: Texts = field(default_factory=NoTexts, repr=False, compare=False)
+    # For a toolset that checks for itself: what the first plan covered, and the approvals that complete the call.
+    covers: Covers | None = None
+    approvals: Sequence[GivenApproval] = ()
+    # A runner's write that an earlier worker started. It must only be waited for.
+    rejoins: bool = False
 
 
 @dataclass(frozen=True)
@@ -205,7 +240,7 @@ class Toolset(Protocol):
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         """Changes nothing. The arguments fit the schema. May raise `InvalidArguments`."""
 
-    async def plan(self, call: Call) -> Plan | Destination | None:
+    async def plan(self, call: Call) -> Plan | Destination | Planned | None:
         """Only reads. Asked of a write when it is proposed, and again before it starts. May raise `PlanFailed`."""
 
     async def call(self, call: Call) -> Outcome:

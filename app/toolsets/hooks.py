@@ -3,13 +3,13 @@
 import asyncio
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from app.config.user_functions import HookConfig
 from app.domain.json_types import Json
 from app.tools.policy import named_by
-from app.tools.tool import Call, Destination, Outcome, Plan, Preview, Probed, Tool, Toolset
+from app.tools.tool import Call, Destination, Outcome, Plan, Planned, Preview, Probed, Tool, Toolset
 from app.toolsets.extensions import EndTurn, Refuse
 from app.toolsets.user_functions import AnyFunction, load_function, run_function
 
@@ -32,6 +32,12 @@ def load_hook(config: HookConfig) -> Hook:
     name = config.name or next(function.name for function in (config.before, config.after) if function)
     before, after = (load_function(function) if function else None for function in (config.before, config.after))
     return Hook(name, config, before, after)
+
+
+async def load_hooks(configs: Sequence[HookConfig]) -> Callable[[Toolset], Toolset]:
+    """Gives what puts a toolset under these hooks. Raises StartupError."""
+    hooks = [await asyncio.to_thread(load_hook, config) for config in configs]
+    return lambda toolset: HookedToolset(toolset, hooks) if hooks else toolset
 
 
 class HookedToolset:
@@ -59,14 +65,14 @@ class HookedToolset:
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
         return await self._inner.preview(tool, arguments)
 
-    async def plan(self, call: Call) -> Plan | Destination | None:
+    async def plan(self, call: Call) -> Plan | Destination | Planned | None:
         return await self._inner.plan(call)
 
     async def call(self, call: Call) -> Outcome:
         deadline = asyncio.get_running_loop().time() + call.tool.timeout_seconds
         hooks = [hook for hook in self._hooks if named_by(call.tool, hook.config.tools)]
         for hook in hooks:
-            if hook.before and (refusal := await _before(hook, hook.before, call, deadline)):
+            if hook.before and not call.rejoins and (refusal := await _before(hook, hook.before, call, deadline)):
                 return refusal
         outcome = await self._inner.call(call)
         for hook in hooks:

@@ -20,7 +20,7 @@ from app.toolsets.declared.building import build_toolset
 from app.toolsets.declared.openapi import DescriptionUnavailable, with_described_tools
 from app.toolsets.declared.prerequisites import unmet_prerequisite
 from app.toolsets.declared.toolset import DeclaredToolset, UnavailableToolset
-from app.toolsets.hooks import HookedToolset, load_hook
+from app.toolsets.hooks import load_hooks
 from app.toolsets.http_client import open_http_client
 from app.toolsets.mcp.names import Naming
 from app.toolsets.supplies import Supplies
@@ -30,7 +30,7 @@ from app.toolsets.supplies import Supplies
 async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIterator[list[Toolset]]:
     """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError."""
     redactor = Redactor(config.secrets)
-    hooks = [await asyncio.to_thread(load_hook, hook) for hook in config.hooks]
+    hooked = await load_hooks(config.hooks)
     async with AsyncExitStack() as stack:
         supplies = Supplies(dict(os.environ), redactor, await stack.enter_async_context(open_http_client()))
         own = config.own_toolsets
@@ -50,7 +50,7 @@ async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIt
                 toolsets.append(await _open_declared(name, entry, supplies))
         _refuse_shared_names(toolsets)
         toolsets += await _open_mcp_servers(config, toolsets, redactor, kept or KeptOpen(), stack)
-        yield [HookedToolset(toolset, hooks) for toolset in toolsets] if hooks else toolsets
+        yield [*map(hooked, toolsets)]
 
 
 async def _open_declared(name: str, config: ToolsetConfig, supplies: Supplies) -> Toolset:

@@ -8,7 +8,7 @@ from app.domain.errors import Forbidden, InvalidRequest, NotPending
 from app.domain.json_types import Json
 from app.domain.records import Attempt
 from app.tools.admission import Checked, Refusal
-from app.tools.planning import Planned
+from app.tools.tool import Planned
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.runtime import Runtime
 from app.turns.reading import visible_turn
@@ -29,13 +29,16 @@ class Edit:
         attempt.effect, attempt.toolset, attempt.fingerprint = self.call.preview.effect, tool.toolset, tool.fingerprint
         attempt.idempotent, attempt.credential_owner = tool.idempotent, tool.credential_owner
         attempt.plan, attempt.covers, attempt.inverse = planned.shown, planned.covers, planned.inverse
+        attempt.runner, attempt.quorums = tool.runner, self.call.quorums
         attempt.edited_by, attempt.approvals = editor, ()
 
 
 async def consider(router: CallRouter, attempt: Attempt, arguments: Json | None) -> Edit:
     """With no arguments, it plans the call as it stands. It changes nothing, and raises `InvalidRequest` to refuse."""
     call = await router.admission.check(attempt.tool_name, attempt.arguments if arguments is None else arguments)
-    planned = call if isinstance(call, Refusal) else await router.plan(attempt, call)
+    planned = (
+        call if isinstance(call, Refusal) else await router.plan(attempt.model_copy(update={"covers": None}), call)
+    )
     if isinstance(planned, Refusal):
         raise InvalidRequest(
             f"The arguments for {attempt.tool_call_id} are refused: {router.snapshot.redactor.result(planned.message)}",
@@ -49,7 +52,8 @@ async def consider(router: CallRouter, attempt: Attempt, arguments: Json | None)
 async def require_standing(router: CallRouter, caller: Caller, attempt: Attempt) -> None:
     """Refuses a caller who is in none of the groups that may decide the call, by the rules as they are now."""
     if (entry := router.admission.entry_for(attempt.tool_name, attempt.arguments)) and attempt.effect:
-        attempt.quorums = await router.admission.quorums(entry.tool, attempt.effect, attempt.arguments or {})
+        by_rules = await router.admission.quorums(entry.tool, attempt.effect, attempt.arguments or {})
+        attempt.quorums = [*by_rules, *(quorum for quorum in attempt.quorums if quorum.is_toolsets)]
     if not may_decide(attempt.quorums, caller.groups):
         groups = sorted({group for quorum in attempt.quorums for group in quorum.groups})
         raise Forbidden(f"Only a member of {' or '.join(groups)} may decide {attempt.tool_call_id}")

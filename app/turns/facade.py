@@ -25,6 +25,7 @@ from app.turns.engine.state import TurnState
 from app.turns.following import Cursor, follow
 from app.turns.journal import Journal
 from app.turns.reading import visible_turn, visible_turns
+from app.turns.runners import Runners
 from app.turns.starting import NewTurn, Starter
 
 _READY_SECONDS = 3
@@ -37,6 +38,7 @@ class Turns:
         self.artifacts = Artifacts(runtime)
         self.conversations = Conversations(runtime)
         self.journal = Journal(runtime)
+        self.runners = Runners(runtime)
         self._runtime = runtime
         self._starter = Starter(runtime)
 

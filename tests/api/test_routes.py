@@ -9,6 +9,7 @@ import pytest
 from tests.support.api import verdicts
 from tests.support.issuer import running_issuer
 
+OF_RUNNERS = "/v1/runners/"
 PUBLIC = {"/healthz", "/readyz"}
 KEYS = {
     "asker": {"roles": ["ask"]},
@@ -33,6 +34,7 @@ STARTING = {
     "/api/workload_health_chat": {"ask": "Why?", "resource": RESOURCE, "workload_health_result": {"analysis": "x"}},
     "/api/investigate": ISSUE,
     "/api/stream/investigate": ISSUE,
+    "/api/checks/execute": {"query": "Is it up?"},
     "/api/workload_health_check": {"ask": "Why?", "resource": RESOURCE},
 }
 
@@ -86,7 +88,7 @@ def things(team, provider, target):
 
 def call(api, method, path, things):
     ids, bodies = things
-    return api.request(method, path.format(**ids), json=bodies.get(path.rpartition("/")[2]))
+    return api.request(method, path.format(**ids, order_id=uuid.uuid4()), json=bodies.get(path.rpartition("/")[2]))
 
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer wrong"}, {"X-API-Key": "key-of-bos"}])
@@ -132,7 +134,9 @@ def test_how_a_key_is_sent(guarded, headers, name):
 def test_another_tenants_or_askers_things_do_not_exist_on_any_route(team, operations, things, stranger):
     ids, _ = things
     for method, path in operations:
-        if "{" in path:
+        if path.startswith(OF_RUNNERS):
+            assert call(team[stranger], method, path, things).status_code == 403, path
+        elif "{" in path:
             status = call(team[stranger], method, path, things).status_code
             # Revoking is refused to an asker whatever the id, which tells nothing.
             assert status == (403 if (stranger, path.endswith("{approval_id}")) == ("peer", True) else 404), path
@@ -177,6 +181,7 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
         ("DELETE", "/v1/artifacts/{artifact_id}"): "approver",
     }
     changing = {operation for operation in operations if operation[0] != "GET"}
+    refused |= {operation: "boss" for operation in changing if operation[1].startswith(OF_RUNNERS)}
     assert changing == {*refused, *(("POST", path) for path in STARTING)}, "a new route needs a line in this test"
     for (method, path), name in refused.items():
         assert call(team[name], method, path, things).status_code == 403, path

@@ -1,8 +1,10 @@
 """A TCP relay that can be cut as a network is: nothing fails, and nothing arrives."""
 
 import asyncio
+import itertools
 import threading
 from contextlib import suppress
+from functools import partial
 
 
 class Cable:
@@ -28,9 +30,14 @@ class Cable:
 
     def carry(self, url):
         """The URL, with the cable's ports in place of the far ones."""
-        for far, server in zip(self._far_ports, self._servers, strict=True):
+        for far, server in zip(self._far_ports, self._servers, strict=False):
             url = url.replace(f"127.0.0.1:{far}", f"127.0.0.1:{server.sockets[0].getsockname()[1]}")
         return url
+
+    @property
+    def any_url(self):
+        """Leads to each far port in turn, as a load balancer does."""
+        return f"http://127.0.0.1:{self._servers[-1].sockets[0].getsockname()[1]}"
 
     def cut(self):
         self._loop.call_soon_threadsafe(self._is_whole.clear)
@@ -44,10 +51,9 @@ class Cable:
 
     async def _open(self):
         self._is_whole.set()
-        for port in self._far_ports:
-            self._servers.append(
-                await asyncio.start_server(lambda *near, port=port: self._accept(port, *near), "127.0.0.1", 0)
-            )
+        for ports in (*([port] for port in self._far_ports), self._far_ports):
+            accept = partial(self._accept, itertools.cycle(ports))
+            self._servers.append(await asyncio.start_server(accept, "127.0.0.1", 0))
 
     async def _mend(self, reset):
         if reset:
@@ -61,8 +67,8 @@ class Cable:
             server.close()
         await self._mend(reset=True)
 
-    def _accept(self, port, reader, writer):
-        connection = asyncio.create_task(self._relay(port, reader, writer))
+    def _accept(self, ports, reader, writer):
+        connection = asyncio.create_task(self._relay(next(ports), reader, writer))
         self._connections.add(connection)
         connection.add_done_callback(self._connections.discard)
         connection.add_done_callback(lambda _: writer.close())

@@ -19,7 +19,7 @@ _CLOCK_SKEW_SECONDS = 30
 _FETCH_SECONDS = 5
 _SCOPE_CLAIMS = ("scope", "scopes", "scp")
 _ROLE_CLAIMS = ("role", "roles")
-_OWN_ROLES: dict[str, frozenset[Role]] = {role: frozenset({role}) for role in get_args(Role)}
+_OWN_ROLES: dict[str, frozenset[Role]] = {role: frozenset({role}) for role in get_args(Role) if role != "runner"}
 _REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: "has expired",
     jwt.ImmatureSignatureError: "is not valid yet",

@@ -1,15 +1,12 @@
 """The routes that tell a caller who it is, and which tools and models it can use."""
 
-from typing import TypeVar
-
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from app.api.auth.authenticator import CurrentCaller
-from app.api.dependencies import CurrentTurns, Page, PageWindow, page_of
+from app.api.dependencies import CurrentTurns, Page, PageWindow, page_from
 from app.domain.callers import Role
 from app.domain.json_types import Json
-from app.domain.queries import Window
 from app.domain.records import Effect
 from app.tools.admission import Admission
 from app.tools.catalogue import INSTANCE
@@ -17,8 +14,6 @@ from app.tools.policy import ToolLists
 from app.tools.tool import Tool
 
 router = APIRouter(prefix="/v1", tags=["catalogue"])
-
-Item = TypeVar("Item")
 
 
 class Me(BaseModel):
@@ -63,12 +58,6 @@ def _tool_view(tool: Tool) -> Json:
     return {**vars(tool), "parameters": tool.input_schema, "instances": instances}
 
 
-def _slice(items: list[Item], window: Window) -> Json:
-    start = window.cursor or 0
-    end = start + window.limit
-    return page_of(items[start:end], end if end < len(items) else None)
-
-
 @router.get("/me")
 async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
     config = turns.config
@@ -93,7 +82,7 @@ async def list_tools(caller: CurrentCaller, turns: CurrentTurns, window: PageWin
         for toolset in catalogue.toolsets
         for reason in [toolset.unavailable]
     ]
-    return {**_slice(tools, window), "toolsets": toolsets}
+    return {**page_from(tools, window), "toolsets": toolsets}
 
 
 @router.get("/models", response_model=Page[ModelView])
@@ -107,4 +96,4 @@ async def list_models(_: CurrentCaller, turns: CurrentTurns, window: PageWindow)
         )
         for model in turns.snapshot.models.values()
     ]
-    return _slice(models, window)
+    return page_from(models, window)

@@ -9,6 +9,7 @@ import asyncpg
 from app.store.commit.commit_statement import CHANNEL, Notice
 from app.store.database import CONNECT_SECONDS, Database
 from app.store.faults import DatabaseUnavailable
+from app.store.live import signals
 from app.store.live.hub import Hub
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class NoticeListener:
             lost = asyncio.Event()
             connection.add_termination_listener(lambda _: lost.set())
             await connection.add_listener(CHANNEL, self._heard)
+            await connection.add_listener(signals.CHANNEL, lambda *heard: self._database.signals.wake(str(heard[-1])))
             self._listening = True
             while not lost.is_set():
                 with suppress(TimeoutError):

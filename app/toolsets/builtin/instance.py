@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from app.domain.json_types import Json
 from app.tools.catalogue import INSTANCE, with_instances
-from app.tools.tool import Call, Destination, Outcome, Plan, Preview, Probed, Tool, Toolset
+from app.tools.tool import Call, Destination, Outcome, Plan, Planned, Preview, Probed, Tool, Toolset
 
 
 class Instance:
@@ -35,7 +35,7 @@ class Instance:
             return preview
         return replace(preview, description=f"[{self.name}] {preview.description}")
 
-    async def plan(self, call: Call) -> Plan | Destination | None:
+    async def plan(self, call: Call) -> Plan | Destination | Planned | None:
         plan = await self._inner.plan(self._inner_call(call))
         if self._is_one_of_several and isinstance(plan, Plan) and (inverse := plan.inverse):
             return replace(plan, inverse=replace(inverse, arguments={INSTANCE: self.name, **inverse.arguments}))

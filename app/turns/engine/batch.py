@@ -117,8 +117,17 @@ class Batch:
                 group.create_task(run(attempt, cleared))
 
     async def run_write(self, attempt: Attempt) -> None:
+        is_with_a_runner = attempt.status == "running" and attempt.runner
+        cleared = self.router.clear_to_rejoin(attempt) if is_with_a_runner else await self._start_write(attempt)
+        if cleared:
+            running = asyncio.create_task(self._execute(attempt, cleared))
+            self._last_write = attempt.id, running
+            # Shielded, so that a worker that loses the turn can still learn what its write did.
+            await self._finish(attempt, await asyncio.shield(running))
+
+    async def _start_write(self, attempt: Attempt) -> Cleared | None:
         if not (cleared := await self.router.clear_to_start(attempt)):
-            return
+            return None
         planned_at = time.monotonic()
         progress, digest = self._state.turn.progress, call_digest(attempt.tool_name, attempt.arguments)
         progress.repeats = {digest: progress.repeats.get(digest, 1)}
@@ -129,12 +138,9 @@ class Batch:
             if isinstance(planned, Refusal):
                 transitions.call_off_start(attempt)
                 self.router.refuse(attempt, planned)
-                return
+                return None
             cleared = Cleared(cleared.call, planned.plan)
-        running = asyncio.create_task(self._execute(attempt, cleared))
-        self._last_write = attempt.id, running
-        # Shielded, so that a worker that loses the turn can still learn what its write did.
-        await self._finish(attempt, await asyncio.shield(running))
+        return cleared
 
     async def wait(self, attempt: Attempt) -> None:
         """Begins a wait, or ends the one from which the turn has just come back."""
@@ -191,6 +197,7 @@ class Batch:
             fingerprint=entry.tool.fingerprint if entry else None,
             idempotent=bool(entry and entry.tool.idempotent),
             credential_owner=entry.tool.credential_owner if entry else None,
+            runner=entry.tool.runner if entry else None,
             for_client=bool(entry and entry.toolset is None),
             description=self.router.snapshot.for_approver(description),
             arguments=arguments,
@@ -205,7 +212,7 @@ class Batch:
         )
 
     async def _execute(self, attempt: Attempt, cleared: Cleared) -> Execution:
-        toolset, call = cleared.call.entry.toolset, self.router.call_for(attempt, cleared.call, cleared.plan)
+        toolset, call = cleared.call.entry.toolset, self.router.call_for(attempt, cleared)
         assert toolset
         # In use here too, since a write goes on after its worker has lost the turn.
         with self.router.snapshot.in_use() as snapshot, observing.tool_call(attempt) as report:

@@ -14,7 +14,7 @@ import orjson
 from app.artifacts.texts import ConversationTexts
 from app.domain.approvers import approvals_missing
 from app.domain.callers import Role
-from app.domain.records import Attempt
+from app.domain.records import Attempt, AttemptStatus
 from app.llm.context.tokens import prompt_room
 from app.llm.model import ProposedCall
 from app.store import conversations
@@ -23,9 +23,9 @@ from app.tools.admission import Admission, Checked, Refusal, Verdict
 from app.tools.arguments import call_digest
 from app.tools.catalogue import Catalogue, Entries, with_client_tools
 from app.tools.listing import Listing, list_tools
-from app.tools.planning import Planned, moved, plan_write
-from app.tools.policy import ToolLists, quorums_of
-from app.tools.tool import Call, Plan, PlanFailed
+from app.tools.planning import moved, plan_write
+from app.tools.policy import ToolLists
+from app.tools.tool import Call, Offline, Plan, PlanFailed, Planned, Preview
 from app.turns.engine import results, transitions
 from app.turns.engine.giving_way import giving_way
 from app.turns.engine.read_result_tool import READ_RESULT
@@ -43,6 +43,7 @@ class Cleared:
 
     call: Checked
     plan: Plan | None = None
+    rejoins: bool = False
 
 
 class CallRouter:
@@ -126,8 +127,12 @@ class CallRouter:
         if call.preview.effect == "read" or call.entry.toolset is None:
             return Planned()
         try:
-            planned = await plan_write(call.entry.toolset, self.call_for(attempt, call), self.snapshot.redactor)
+            planned = await plan_write(
+                call.entry.toolset, self.call_for(attempt, Cleared(call)), self.snapshot.redactor
+            )
         except PlanFailed as error:
+            if isinstance(error, Offline) and attempt.covers is not None:
+                return Refusal("tool_failed", str(error))
             return Refusal("plan_failed", results.plan_failed(str(error)))
         if undo := attempt.undoes and self._state.turn.options.undo:
             elsewhere = [name for name, digest in undo.call.covers.items() if planned.covers.get(name) != digest]
@@ -207,7 +212,7 @@ class CallRouter:
         elif verdict.action == "run" and call.entry.toolset and not self._requester_has("ask"):
             verdict = Verdict("ask", "The key that started this turn has been withdrawn.")
         if verdict.action == "ask":
-            attempt.quorums = quorums_of(call.matches)
+            attempt.quorums = call.quorums
         if attempt.approved is None and verdict.action != "skip":
             attempt.reason = verdict.reason
             attempt.decided_by = decider if verdict.action == "run" else None
@@ -229,6 +234,14 @@ class CallRouter:
             return None
         return Cleared(call, planned.plan)
 
+    def clear_to_rejoin(self, attempt: Attempt) -> Cleared | None:
+        """For a write that an earlier worker sent to a runner. Nothing is checked, as nothing will be started."""
+        entry = self.admission.entry_for(attempt.tool_name, attempt.arguments)
+        if entry is None or entry.tool.runner != attempt.runner:
+            transitions.give_up(self._state, attempt, "Its worker stopped, and its runner no longer offers the tool.")
+            return None
+        return Cleared(Checked(entry, attempt.arguments or {}, Preview(attempt.description, "write")), rejoins=True)
+
     async def plan_again(self, attempt: Attempt, call: Checked) -> Planned | Refusal:
         """Promise 7: refuses a write whose plan is no longer the one that was shown."""
         planned = await self.plan(attempt, call)
@@ -237,7 +250,8 @@ class CallRouter:
             has_none = isinstance(planned, Planned) and planned.shown is None
             return planned if has_none else Refusal("stale_plan", results.NEVER_PLANNED)
         if isinstance(planned, Refusal):
-            return Refusal("stale_plan", f"{results.UNCHECKABLE}\n{planned.message}")
+            uncheckable = Refusal("stale_plan", f"{results.UNCHECKABLE}\n{planned.message}")
+            return planned if planned.code == "tool_failed" else uncheckable
         if changes := moved(attempt.covers, planned.covers):
             return Refusal("stale_plan", results.stale(changes, attempt.plan, planned.shown))
         return planned
@@ -246,10 +260,11 @@ class CallRouter:
 
     def refuse(self, attempt: Attempt, refusal: Refusal) -> None:
         attempt.policy_source = refusal.policy_source
-        transitions.stop(self._state, attempt, "rejected", self.snapshot.redactor.result(refusal.message), refusal.code)
+        status: AttemptStatus = "failed" if refusal.code == "tool_failed" else "rejected"
+        transitions.stop(self._state, attempt, status, self.snapshot.redactor.result(refusal.message), refusal.code)
 
-    def call_for(self, attempt: Attempt, call: Checked, plan: Plan | None = None) -> Call:
-        turn = self._state.turn
+    def call_for(self, attempt: Attempt, cleared: Cleared) -> Call:
+        turn, call = self._state.turn, cleared.call
         return Call(
             tool=call.entry.tool,
             # A copy, so that a tool or a hook cannot rewrite the journal.
@@ -261,8 +276,11 @@ class CallRouter:
             tenant=turn.tenant,
             requested_by=turn.requested_by,
             model=self.snapshot.model_of(turn).name,
-            plan=plan,
             texts=ConversationTexts(self._database, turn.conversation_id, self._state.scope),
+            plan=cleared.plan,
+            covers=attempt.covers,
+            approvals=attempt.approvals if attempt.approved else (),
+            rejoins=cleared.rejoins,
         )
 
     def _still_has(self, role: Role, name: str, by_key: bool | None) -> bool:

@@ -40,8 +40,8 @@ def claim(state: TurnState) -> None:
     state.turn.epoch += 1
     void_deltas(state)
     for attempt in state.batch:
-        # Reads and idempotent writes stay `running`, and are started again.
-        if attempt.status == "running" and attempt.effect != "read" and not attempt.idempotent:
+        # Reads and idempotent writes stay `running`, and are started again. A runner's write is waited for.
+        if attempt.status == "running" and attempt.effect != "read" and not (attempt.idempotent or attempt.runner):
             give_up(state, attempt, "Its worker stopped while it was running.")
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from uuid import UUID
 
-from app.store import turns
+from app.store import runner_orders, turns
 from app.store.jobs.statements import lost_jobs
 from app.turns.engine import transitions
 from app.turns.engine.commit import revise
@@ -30,3 +30,8 @@ async def expire_approvals(runtime: Runtime) -> None:
 async def replace_lost_jobs(runtime: Runtime) -> None:
     for job in await lost_jobs(runtime.database):
         await recover(runtime, job)
+
+
+async def sweep_runner_orders(runtime: Runtime) -> None:
+    if runtime.snapshot.config.auth.has_runners:
+        await runner_orders.sweep(runtime.database)

@@ -8,6 +8,7 @@ import { approvalsPage } from "./pages/approvals.js";
 import { conversationPage, turnPage } from "./pages/conversation.js";
 import { homePage } from "./pages/home.js";
 import { journalPage } from "./pages/journal.js";
+import { runnersPage } from "./pages/runners.js";
 import { toolsPage } from "./pages/tools.js";
 import { button } from "./parts/controls.js";
 import { PLACES, brand, sidebar, waitingCount } from "./parts/sidebar.js";
@@ -18,6 +19,7 @@ const ROUTES = [
   [/^\/approvals$/, approvalsPage],
   [/^\/journal$/, journalPage],
   [/^\/tools$/, toolsPage],
+  [/^\/runners$/, runnersPage],
   [/^\/conversations\/([\w-]+)$/, conversationPage],
   [/^\/turns\/([\w-]+)$/, turnPage],
 ];

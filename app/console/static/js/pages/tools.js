@@ -29,8 +29,9 @@ export async function toolsPage({ signal }) {
     h("code", null, "toolsets"),
     " or ",
     h("code", null, "mcp_servers"),
-    " in the config file, and restart the server.",
+    " in the config file.",
   );
-  const page = h("div.column.page", null, h("h1", null, "Tools"), !items.length && none, toolsets.map(group));
+  const runners = h("p.muted", null, "Tools in other networks come from ", h("a", { href: "#/runners" }, "runners"), ".");
+  const page = h("div.column.page", null, h("h1", null, "Tools"), runners, !items.length && none, toolsets.map(group));
   return { title: "Tools", element: h("div.scroller", null, page) };
 }

@@ -1,0 +1,41 @@
+"""Real `inquest runner` processes."""
+
+import subprocess
+
+import yaml
+
+from tests.support.service import INQUEST, Service
+
+
+def runner_key(name, tenant="default"):
+    """An entry for the service's `auth.keys`."""
+    return {"name": name, "key": f"key-of-the-runner-{name}", "roles": ["runner"], "tenant": tenant}
+
+
+class RunnerProcess(Service):
+    """It is frozen, stopped, killed and reloaded as a replica is. Use it in a `with` block."""
+
+    def __init__(self, home, url, name, config, env=None):
+        home.mkdir(parents=True, exist_ok=True)
+        super().__init__(home, config, None, env={"INQUEST_API_KEY": runner_key(name)["key"], **(env or {})})
+        self.api.close()
+        self.url, self._logged_before = url, 0
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def spawn(self):
+        (self.home / "inquest.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
+        command = [INQUEST, "runner", "--url", self.url, "--config", "inquest.yaml", *self.flags]
+        with self._log.open("ab") as log:
+            self._logged_before = len(self.log)
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self.process = subprocess.Popen(command, env=self.env, cwd=self.home, start_new_session=True, **streams)
+        return self
+
+    def is_ready(self):
+        assert self.process.poll() is None, f"the runner exited with {self.process.returncode}:\n{self.log[-4000:]}"
+        return "Offering" in self.log[self._logged_before :]
