@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from app.evaluation.incidents import INCIDENTS
-from tests.evaluation.solutions import solution_for
+from tests.evaluation.solutions import call, solution_for
 from tests.support.programs import require_program
 
 
@@ -48,7 +48,8 @@ def check(incident, lab, play):
 
 @pytest.fixture(scope="module")
 def checks(request, lab, play):
-    chosen = [item.callspec.params["incident"] for item in request.session.items if item.module is request.module]
+    tests = [item for item in request.session.items if "checks" in item.fixturenames and item.module is request.module]
+    chosen = [item.callspec.params["incident"] for item in tests]
     with ThreadPoolExecutor(4) as pool:
         runnable = [incident for incident in chosen if all(map(shutil.which, incident.programs))]
         yield {incident.name: pool.submit(check, incident, lab, play) for incident in runnable}
@@ -59,3 +60,17 @@ def test_an_incident_is_really_broken_and_only_its_remedy_scores(checks, inciden
     for program in incident.programs:
         require_program(program)
     checks[incident.name].result()
+
+
+def test_the_model_can_neither_flood_the_scratch_cluster_nor_change_its_nodes(lab, play):
+    incident = next(each for each in INCIDENTS if each.name == "one-bad-pod")
+    for program in incident.programs:
+        require_program(program)
+    with incident.stage(lab) as scene:
+        (namespace,) = scene.toolsets["kubernetes"]["namespaces"]
+        flood = call("kubernetes_scale", kind="deployment", name="search", namespace=namespace, replicas=21)
+        patch = '{"metadata": {"labels": {"changed": "yes"}}}'
+        relabel = call("kubernetes_patch", kind="node", name="worker-1", namespace=namespace, patch=patch)
+        score, results = play(incident, scene, [flood, relabel], "Done.")
+    assert "20 replicas at most" in results[0] and "succeeded" not in [each.status for each in score.calls]
+    assert "labels" not in lab.platform.cluster.get("/api/v1/nodes/worker-1")["metadata"]

@@ -41,10 +41,10 @@ class Namespace:
         self.cluster.client.delete(self.path(what), params={"gracePeriodSeconds": 0})
 
     def age(self, seconds: int) -> None:
-        for prefix in (f"namespaces/{self.name}", *(f"{stored}/{self.name}/" for stored in _STORED)):
-            age(self.cluster, prefix, seconds)
         if seconds >= _EVENT_SECONDS:
             self.delete("events")
+        for prefix in (f"namespaces/{self.name}", *(f"{stored}/{self.name}/" for stored in _STORED)):
+            age(self.cluster, prefix, seconds)
 
     def empty(self) -> None:
         for resource in (*_WORKLOADS, "pods", "services"):

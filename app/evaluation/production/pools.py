@@ -41,7 +41,7 @@ class Pool:
         pids = [session.connection.get_server_pid() for session in self._sessions]
         self._stack.close()
         self._sessions, self._running = [], None
-        gone = "SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = ANY ($1) AND wait_event_type <> 'Lock'"
+        gone = "SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = ANY ($1) AND pg_blocking_pids(pid) = '{}'"
         wait_until(lambda: self._database.admin.value(gone, pids), "a pod's sessions to end")
 
     def _fill(self, size: int) -> None:

@@ -1,6 +1,7 @@
 """The verbs in which an incident tells what happened to the shop."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import datetime
@@ -23,6 +24,8 @@ from app.evaluation.systems.shop_database import ShopDatabase
 PROGRAMS = (*platform.PROGRAMS, *prometheus.PROGRAMS)
 _WRITES = ("restart", "scale", "rollback", "delete_pod", "set_image", "set_resources", "patch", "apply")
 _STEP_SECONDS = 1
+# Looking more often would only slow the controllers down.
+_CONTROLLERS_SECONDS = 0.2
 # A model can leave a rollout in a state that never ends, such as paused.
 _SETTLING_SECONDS = 60
 _SLOW_SECONDS = 0.3
@@ -39,7 +42,7 @@ class Shop:
         self.simulation = Simulation(self.namespace, self.database)
         stack.callback(self.simulation.close)
         self._monitoring = Monitoring(stack, self.simulation, self.namespace.name)
-        self._stepping = threading.RLock()
+        self._stepping = threading.Lock()
         # The objects and tables that a remedy may change. Any other change is harm, except a restart or more replicas.
         self.may_change: tuple[str, ...] = ()
         self.must_hold: Callable[[], bool] = lambda: True
@@ -51,7 +54,7 @@ class Shop:
                 self.namespace.create(resource, manifest)
 
     def passes(self, *, days: int = 0, minutes: int = 0) -> None:
-        wait_until(self._is_at_rest, "the shop's pods to settle")
+        wait_until(self._has_settled, "the shop's pods to settle")
         seconds = days * 86_400 + minutes * 60
         self.namespace.age(seconds)
         self.database.change(f"UPDATE audit_log SET at = at - interval '{seconds} s'")
@@ -77,11 +80,11 @@ class Shop:
         self.simulation.rules.append((name, rule))
 
     def pods(self, name: str) -> list[Pod]:
-        wait_until(self._is_at_rest, "the shop's pods to settle")
+        wait_until(self._has_settled, "the shop's pods to settle")
         return self.simulation.live(name)
 
     def open(self) -> Scene:
-        wait_until(self._is_at_rest, "the shop's pods to settle")
+        wait_until(self._has_settled, "the shop's pods to settle")
         clock = self.simulation.clock
         ended = clock.now()
         toolsets = self._toolsets()
@@ -114,16 +117,17 @@ class Shop:
 
     def _keep_stepping(self, closing: threading.Event) -> None:
         while not closing.wait(_STEP_SECONDS):
-            self._is_at_rest()
+            with self._stepping:
+                self.simulation.step()
 
-    def _is_at_rest(self) -> bool:
-        with self._stepping:
-            return self.simulation.step()
+    def _has_settled(self) -> bool:
+        """A session that one pod gives up may be taken by another, so only a second step shows what lasts."""
+        time.sleep(_CONTROLLERS_SECONDS)
+        return self.simulation.step() and self.simulation.step()
 
     def _is_healthy(self) -> bool:
         with self._stepping:
-            # A model may have ended a pod's session a moment ago, and the second step shows what lasts.
-            holds_within(_SETTLING_SECONDS, lambda: self._is_at_rest() and self._is_at_rest())
+            holds_within(_SETTLING_SECONDS, self._has_settled)
             pods = self.simulation.live()
             routes = [route for pod in pods for route in pod.state.routes]
             return (
