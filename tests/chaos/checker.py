@@ -22,6 +22,10 @@ KINDS = (
     "event lost",
     "events inconsistent",
     "history invalid",
+    "due time repeated",
+    "due time lost",
+    "runs overlapped",
+    "change told wrongly",
     "wrong answer",
     "replica misbehaved",
 )

@@ -57,7 +57,8 @@ class Faults:
         """Changes the policy and the limits, though not in what the turns depend on."""
         number = len(replica.log)
         rules = [{"action": "deny", "tools": [f"unused_{number}"]}]
-        logged = replica.reload(policy={"rules": rules}, limits={"heartbeat_seconds": 10 + number % 5})
+        limits = replica.config["limits"] | {"heartbeat_seconds": 10 + number % 5}
+        logged = replica.reload(policy={"rules": rules}, limits=limits)
         if "Reloaded the config" not in logged:
             self.complaints.append(("replica misbehaved", f"refused a good config: {logged[-500:]}"))
 

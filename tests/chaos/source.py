@@ -10,6 +10,7 @@ CUTS = {
         ("app/store/commit/commit_statement.py", '"t.epoch = c.held_epoch AND t.stamp = c.held_stamp"', '"true"'),
         ("app/turns/engine/run.py", "notice.epoch > self._state.turn.epoch", "False"),
     ],
+    "revision": [("app/store/schedules.py", "AND revision = $2", "AND revision >= $2")],
     "second-plan": [("app/turns/engine/call_routing.py", "await self.plan_again(attempt, call)", "Planned()")],
     "write-ahead": [("app/turns/engine/batch.py", "await self._lease.save()  # Write-ahead", "# Write-ahead")],
 }

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from tests.chaos import checker, noise
+from tests.chaos import checker, noise, schedules
 from tests.chaos.client import Client
 from tests.chaos.faults import GRACE_SECONDS, TAKEOVER_SECONDS, Faults
 from tests.chaos.source import copy_source
@@ -19,6 +19,7 @@ from tests.support.api import Api
 from tests.support.cable import Cable
 from tests.support.postgres import ReplicatedPostgres, sql
 from tests.support.provider import running_provider
+from tests.support.receiver import running_receiver
 from tests.support.service import Launcher
 from tests.support.waiting import eventually
 
@@ -48,12 +49,15 @@ def run(options, folder):
         stack.callback(shutil.rmtree, source)
         worker = {"takeover_after_seconds": TAKEOVER_SECONDS, "shutdown_grace_seconds": GRACE_SECONDS}
         cables = [stack.enter_context(Cable(postgres.ports)) for _ in range(_REPLICAS)]
-        settings = {"env": {"PYTHONPATH": source}, "worker": worker, "auth": {"keys": [_KEY, noise.KEY]}}
+        scheduled = schedules.Schedules(provider, stack.enter_context(running_receiver()))
+        keys = [_KEY, noise.KEY, schedules.KEY]
+        settings = {"env": {"PYTHONPATH": source}, "worker": worker, "auth": {"keys": keys}, **scheduled.config}
         # Without its option, as Inquest must find the primary by itself.
         hosts = database.partition("?")[0]
         replicas = [launch(cable.carry(hosts), **settings, wait=False) for cable in cables]
         urls = [replica.wait_until_ready().url for replica in replicas]
         apis = [stack.enter_context(Api(url, _KEY["key"], seconds=_SILENCE_SECONDS)) for url in urls]
+        scheduled.begin(replicas[0])
         faults, began = Faults(options.seed, replicas, postgres, cables), time.monotonic()
         neighbour = noise.Noise(replicas, provider, witness)
 
@@ -78,6 +82,8 @@ def run(options, folder):
         if turns > len(stories):
             violations.append(("turn repeated", f"{len(stories)} questions made {turns} turns"))
         figures = _figures(stories, list(filter(None, stored)), witness.effects, faults.injected, replicas)
+        violations += scheduled.violations(replicas[0], database, options.patience)
+        figures |= scheduled.figures
         in_time = len(stories) >= options.turns and faults.injected.total() == options.faults
         return Outcome(
             {"Seconds": round(seconds), "Heavy inputs of another tenant": neighbour.sent, **figures},
