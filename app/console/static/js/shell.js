@@ -9,6 +9,7 @@ import { conversationPage, turnPage } from "./pages/conversation.js";
 import { homePage } from "./pages/home.js";
 import { journalPage } from "./pages/journal.js";
 import { runnersPage } from "./pages/runners.js";
+import { schedulesPage } from "./pages/schedules.js";
 import { toolsPage } from "./pages/tools.js";
 import { button } from "./parts/controls.js";
 import { PLACES, brand, sidebar, waitingCount } from "./parts/sidebar.js";
@@ -18,6 +19,7 @@ const ROUTES = [
   [/^\/?$/, homePage],
   [/^\/approvals$/, approvalsPage],
   [/^\/journal$/, journalPage],
+  [/^\/schedules$/, schedulesPage],
   [/^\/tools$/, toolsPage],
   [/^\/runners$/, runnersPage],
   [/^\/conversations\/([\w-]+)$/, conversationPage],

@@ -5,6 +5,7 @@ import { count } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { parseJson, showJson } from "../lib/json.js";
 import { markdown, showMarkdown } from "../lib/markdown.js";
+import { verdictBadge } from "./status.js";
 
 const QUESTION_CHARS = 400;
 const QUESTION_LINES = 5;
@@ -76,6 +77,10 @@ export function answer(analysis, sections) {
     lazyDetails("details.aside", summary("Answer as written"), () => body(analysis)),
   );
 }
+
+/** A check's answer is JSON, which reads better as the verdict that the server made of it. */
+export const verdictAnswer = (verdict) =>
+  h("div.answer", null, verdictBadge(verdict), h("p.said", null, verdict.reason));
 
 const ADVICE = {
   provider_error: "Ask again in a moment. The results so far are kept.",

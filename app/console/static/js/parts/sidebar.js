@@ -14,6 +14,7 @@ export const PLACES = [
   { href: "#/", label: "New question", symbol: "plus", key: "n" },
   { href: "#/approvals", label: "Approvals", symbol: "inbox", key: "a" },
   { href: "#/journal", label: "Journal", symbol: "journal", key: "j" },
+  { href: "#/schedules", label: "Schedules", symbol: "clock", key: "s" },
   { href: "#/tools", label: "Tools", symbol: "tools", key: "t" },
 ];
 

@@ -27,7 +27,15 @@ const STATUSES = {
   stale_plan: ["Plan out of date", "cross", "bad"],
   plan_failed: ["Could not plan", "cross", "bad"],
   completed: ["Answered", "check", "good"],
+  scheduled: ["Scheduled", "clock", "quiet"],
+  disabled: ["Disabled", "pause", "quiet"],
+  stopped: ["Stopped", "warning", "bad"],
+  pass: ["Passes", "check", "good"],
+  fail: ["Fails", "cross", "bad"],
+  inconclusive: ["No verdict", "warning", "bad"],
 };
+
+export const verdictBadge = ({ status, conclusive }) => statusBadge(conclusive ? status : "inconclusive");
 
 export function statusBadge(status) {
   const [label, symbol, tone] = STATUSES[status] ?? [status, "dash", "quiet"];

@@ -11,7 +11,7 @@ import { TurnJournal } from "../lib/turn-journal.js";
 import { CallView } from "./call.js";
 import { button, copyButton, problemLine } from "./controls.js";
 import { fileList } from "./files.js";
-import { TextView, answer, cancellation, caveats, failure, question } from "./messages.js";
+import { TextView, answer, cancellation, caveats, failure, question, verdictAnswer } from "./messages.js";
 
 const FRAME_MS = 40;
 const NEWS = {
@@ -42,7 +42,8 @@ export class TurnView extends EventTarget {
     Object.assign(this, { turn, signal });
     this.#lastStatus = turn.status;
     this.timeline.expect(turn.last_event_id);
-    const byline = h("p.byline", null, h("strong", null, turn.requested_by), " asked ", liveTime(turn.created_at));
+    const how = turn.schedule_id ? [" asked ", h("a", { href: "#/schedules" }, "on a schedule"), " "] : " asked ";
+    const byline = h("p.byline", null, h("strong", null, turn.requested_by), how, liveTime(turn.created_at));
     const asked = h("header.question", null, byline, question(turn.ask), fileList(turn.attachments, signal));
     this.element = h("article.turn", { tabindex: -1 }, asked, this.#steps, this.#outcome, this.#problem, this.#footer);
     const showSteps = () => {
@@ -168,7 +169,10 @@ export class TurnView extends EventTarget {
   }
 
   #drawOutcome = redrawer(this.#outcome, (status, { analysis, sections, error, reason, doubts, doing, until }) => {
-    if (status === "completed") return [caveats(doubts), answer(analysis, sections)];
+    if (status === "completed") {
+      const { verdict } = this.turn;
+      return [caveats(doubts), verdict ? verdictAnswer(verdict) : answer(analysis, sections)];
+    }
     if (status === "failed") return failure(error);
     if (status === "cancelled") return cancellation(reason);
     return (
