@@ -9,7 +9,7 @@ from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Name, Ques
 from app.domain.files import MOST_FILES
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, TurnOptions
-from app.llm.structured import check_format
+from app.domain.response_formats import check_format
 from app.turns.deciding import Answers, ClientResult, Decision
 
 _MOST_ANSWERS = 1_000

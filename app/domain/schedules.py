@@ -10,9 +10,11 @@ from typing_extensions import TypedDict
 from app.domain.encoding import encode
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode
+from app.domain.response_formats import check_format
 from app.domain.scheduled_runs import Verdict
 from app.domain.timing import Timing
 
+NAME_CHARS = 200
 _MOST_DEFINITION_BYTES = 64_000
 LONGEST_INTERVAL = 366 * 86_400
 
@@ -31,7 +33,7 @@ class Definition(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(min_length=1, max_length=200, pattern=r"^\P{C}*[^\p{C}\p{Z}]\P{C}*$")
+    name: str = Field(min_length=1, max_length=NAME_CHARS, pattern=r"^\P{C}*[^\p{C}\p{Z}]\P{C}*$")
     ask: str = Field(pattern=r"\S")
     cron: Annotated[str, Field(max_length=500)] | None = Field(None, description="Five fields, as in crontab.")
     timezone: str = Field("UTC", max_length=64, pattern=r"^[A-Za-z0-9_+/-]+$", description="Of `cron`.")
@@ -60,6 +62,10 @@ class Definition(BaseModel):
         """Raises ValueError. It is no validator, since what was stored under other limits must still be read."""
         if self.check and self.response_format:
             raise ValueError("response_format: a check's answer is its verdict, so it takes no other format")
+        try:
+            check_format(self.response_format or {"type": "text"})
+        except ValueError as error:
+            raise ValueError(f"response_format: {error}") from None
         if len(encode(self).encode()) > _MOST_DEFINITION_BYTES:
             raise ValueError(f"a schedule may be {_MOST_DEFINITION_BYTES:,} bytes long, as JSON")
         self.timing.check(now, least_seconds)

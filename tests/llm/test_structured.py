@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from app.llm.structured import check_format, parse_answer
+from app.domain.response_formats import check_format
+from app.llm.structured import parse_answer
 
 SCHEMA = {"type": "object", "properties": {"cause": {"type": "string"}}, "required": ["cause"]}
 FORMAT = {"type": "json_schema", "json_schema": {"name": "verdict", "schema": SCHEMA}}

@@ -4,11 +4,10 @@ from datetime import datetime, timedelta
 
 from app.config.root import Config
 from app.domain.callers import Caller, Role
-from app.domain.errors import Forbidden, InvalidRequest
+from app.domain.errors import Forbidden
 from app.domain.records import TurnOptions
 from app.domain.scheduled_runs import ScheduledRun
-from app.domain.schedules import Definition, Schedule
-from app.llm.structured import check_format
+from app.domain.schedules import NAME_CHARS, Definition, Schedule
 from app.redaction.redactor import Redactor
 from app.turns import verdicts
 from app.turns.starting import NewTurn
@@ -19,8 +18,8 @@ _OPTIONS = Definition.model_fields.keys() & TurnOptions.model_fields.keys()
 def stored_form(definition: Definition, redactor: Redactor) -> Definition:
     """Without the secrets that its turns would not keep either."""
     given = definition.model_dump(include=set(Definition.model_fields))
-    texts = {key: redactor.hide_in(given[key]) for key in ("ask", "instructions", "metadata") if given[key]}
-    return Definition.model_validate(given | texts)
+    texts = {key: redactor.hide_in(given[key]) for key in ("name", "ask", "instructions", "metadata") if given[key]}
+    return Definition.model_validate(given | texts | {"name": texts["name"][:NAME_CHARS]})
 
 
 def options_of(definition: Definition) -> TurnOptions:
@@ -28,11 +27,6 @@ def options_of(definition: Definition) -> TurnOptions:
     if definition.check:
         instructions = "\n\n".join(filter(None, (definition.instructions, verdicts.INSTRUCTIONS)))
         options |= {"response_format": verdicts.FORMAT, "instructions": instructions}
-    elif definition.response_format:
-        try:
-            check_format(definition.response_format)
-        except ValueError as error:
-            raise InvalidRequest(f"response_format: {error}") from None
     return TurnOptions.model_validate(options)
 
 

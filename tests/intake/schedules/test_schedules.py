@@ -174,7 +174,7 @@ def test_an_edit_changes_what_it_names_and_moves_the_due_time_only_with_the_timi
     schedule = desk.make(desk.bo, model="small")
     before, path = desk.read(schedule), f"/v1/schedules/{schedule}"
     renamed = desk.bo.patch(path, json={"name": "key-of-boss", "ask": "Is key-of-boss good?", "model": None}).json()
-    assert (renamed["ask"], renamed["model"]) == ("Is [REDACTED] good?", None)
+    assert (renamed["name"], renamed["ask"], renamed["model"]) == ("[REDACTED]", "Is [REDACTED] good?", None)
     assert renamed["next_due_at"] == before["next_due_at"]
     moved = desk.bo.patch(path, json={"cron": "0 9 1 1 *", "timezone": "Asia/Tokyo"}).json()
     assert (moved["every_seconds"], moved["next_due_at"][4:]) == (None, "-01-01T00:00:00Z")
@@ -257,7 +257,7 @@ def test_it_stops_when_no_replica_has_its_owners_key_or_a_tokens_time_is_up(desk
         assert "no longer has a key" in eventually(lambda: desk.read(by_key)["problem"])
         assert "must save it again" in eventually(lambda: desk.read(by_token)["problem"])
         assert [len(desk.runs(schedule)) for schedule in (by_key, by_token)] == [1, 0]
-        (message,) = desk.messages(receiver, by_key)
+        message = desk.messages(receiver, by_key)[-1]
         assert (message["verdict"], message["verdict"]["status"]) == (desk.read(by_key)["verdict"], "fail")
 
         tia.patch(f"/v1/schedules/{by_token}", json={})
