@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -30,6 +31,10 @@ _FORMATS: dict[str, type[WireFormat]] = {
 _CONNECT_SECONDS = 30
 _MOST_EVENT_BYTES = 16_000_000
 _END_OF_BODY_SECONDS = 0.25
+# Waking for a token costs more than reading it, so very many streams are each read several tokens at a time.
+_UNPACED_STREAMS = 100
+_READS_PER_SECOND = 4_000
+_LONGEST_PAUSE_SECONDS = 0.25
 # Some servers leave it off their last event.
 _END_OF_EVENT = b"\n\n"
 
@@ -50,6 +55,7 @@ class HttpTransport:
     def __init__(self, profile: Profile, session: aiohttp.ClientSession) -> None:
         self._profile = profile
         self._session = session
+        self._streams = 0
         self._format = _FORMATS[profile.transport]
         wire, config = self._format(profile), profile.config
         self._url = wire.url()
@@ -66,6 +72,7 @@ class HttpTransport:
     async def stream(self, payload: Json, assembler: Assembler) -> None:
         wire = self._format(self._profile)
         body = wire.body(payload)
+        self._streams += 1
         try:
             async with self._session.post(
                 self._url, data=orjson.dumps(body), headers=self._headers, proxy=self._proxy, allow_redirects=False
@@ -78,16 +85,20 @@ class HttpTransport:
                     if not assembler.finish_reason:
                         raise Fault(f"the answer is not a {wire.title} stream; check api_base")
                 else:
-                    await _read_events(response, wire, assembler)
+                    await _read_events(response, wire, assembler, lambda: self._streams)
         except aiohttp.ClientSSLError as error:
             raise Fault(f"TLS failed: {error}") from error
         except aiohttp.ClientError as error:
             cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
             through = " through the proxy" if self._proxy else ""
             raise Fault(f"the connection{through} failed: {cause}", transient=True) from error
+        finally:
+            self._streams -= 1
 
 
-async def _read_events(response: aiohttp.ClientResponse, wire: WireFormat, assembler: Assembler) -> None:
+async def _read_events(
+    response: aiohttp.ClientResponse, wire: WireFormat, assembler: Assembler, streams: Callable[[], int]
+) -> None:
     events = EventDecoder()
     pending_bytes = 0
     data: bytes | None = None
@@ -102,6 +113,8 @@ async def _read_events(response: aiohttp.ClientResponse, wire: WireFormat, assem
                 return
             pending_bytes = 0
             _feed(event, wire, assembler)
+        if streams() > _UNPACED_STREAMS and not wire.ended and not response.content.is_eof():
+            await asyncio.sleep(min(streams() / _READS_PER_SECOND, _LONGEST_PAUSE_SECONDS))
     if not assembler.finish_reason:
         where = "before the reply did" if assembler.chunks else f"with no event in it ({response.content_type})"
         raise Fault(f"the stream ended {where}", transient=True)

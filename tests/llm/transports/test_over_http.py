@@ -285,3 +285,11 @@ async def test_an_image_that_the_provider_refuses_fails_only_its_own_turn(serve)
     assert "Could not process image" in (await failure_of(model, request_of(shown)))[1]
     assert (await model.reply(request_of(shown, user("Never mind that.")), Heard())).content == "Fine."
     assert [part["type"] for part in server.bodies[-1]["messages"][1]["content"]] == ["text", "text"]
+
+
+async def test_very_many_streams_at_once_each_come_whole(serve):
+    all_open = asyncio.Barrier(150)
+    parts = [text("It "), all_open.wait, text("is "), all_open.wait, *ANSWER]
+    _, model = await serve(*[parts] * all_open.parties)
+    replies = await asyncio.gather(*(model.reply(QUESTION, Heard()) for _ in range(all_open.parties)))
+    assert {reply.content for reply in replies} == {"It is Fine."}
