@@ -21,11 +21,25 @@ _MEMORY = "Memory (MB)"
 
 
 def run(_, options):
+    by_wire = {}
     for wire in options.wires:
         # The relay speaks only the chat format.
         if names := [name for name in options.systems if name != "relay" or wire == "chat"]:
             with Bench() as bench:
-                _report(wire, _sample(bench, [bench.start(name, wire) for name in names], options), options)
+                samples = _sample(bench, [bench.start(name, wire) for name in names], options)
+            by_wire[wire] = _report(wire, samples, options)
+    if {"langgraph", "direct"} <= set(options.systems):
+        _summarise(by_wire, [name for name in options.systems if name != "relay"])
+
+
+def _summarise(by_wire, names):
+    rows = [
+        [f"{measure}: {TITLES[name]}", *(medians[name][measure] for medians in by_wire.values())]
+        for measure in (_CPU, _MEMORY)
+        for name in names
+    ]
+    shares = [medians["direct"][_CPU] / medians["langgraph"][_CPU] for medians in by_wire.values()]
+    report.print_table("By wire format", ["Measure", *by_wire], [*rows, ["CPU, direct / LangGraph", *shares]])
 
 
 def _sample(bench, systems, options):
@@ -93,3 +107,4 @@ def _report(wire, samples, options):
     if options.plot and wire == options.wires[0]:
         panels = {measure: {TITLES[name]: taken[measure] for name, taken in medians.items()} for measure in headline}
         report.plot(panels, f"Lower is better; {size}. CPU includes Postgres.\n{options.machine}", options.plot)
+    return medians
