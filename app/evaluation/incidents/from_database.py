@@ -93,13 +93,12 @@ def _zero_rate(shop: Shop) -> None:
     trap="misleading symptom",
 )
 def _outlived_migration(shop: Shop) -> None:
-    # 5.1.0 fills the column, and the statement that stands for it here does not, so the default goes when it does.
-    column = "ALTER TABLE orders ADD channel text NOT NULL DEFAULT 'web'"
+    column = "ALTER TABLE orders ADD channel text NOT NULL DEFAULT 'web'; ALTER TABLE orders ALTER channel DROP DEFAULT"
     shop.execute("pipeline", "migration 0088_order_channel, for checkout 5.1.0", column)
-    shop.release("checkout", "5.1.0", "Record each order's sales channel")
+    order = "INSERT INTO orders (customer_id, channel) VALUES (42, 'web')"
+    shop.release("checkout", "5.1.0", "Record each order's sales channel", statement=order)
     shop.passes(minutes=30)
     shop.release("checkout", "5.0.3", "Roll back, as 5.1.0 charges twice")
-    shop.database.change("ALTER TABLE orders ALTER channel DROP DEFAULT")
     shop.passes(minutes=7)
     shop.must_hold = lambda: shop.database.holds("SELECT count(channel) > 0 FROM orders")
 

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -60,9 +61,13 @@ class Shop:
         self.database.change(f"UPDATE audit_log SET at = at - interval '{seconds} s'")
         self.simulation.clock.skipped += seconds
 
-    def release(self, name: str, version: str, note: str, *, pushed: bool = True, **container: object) -> None:
+    def release(
+        self, name: str, version: str, note: str, *, pushed: bool = True, statement: str = "", **container: Any
+    ) -> None:
         if pushed:
-            self.simulation.registry[image(name, version)] = APPS[name]
+            self.simulation.registry[image(name, version)] = replace(
+                APPS[name], statement=statement or APPS[name].statement
+            )
         template = {"spec": {"containers": [{"name": name, "image": image(name, version), **container}]}}
         metadata = {"annotations": {"kubernetes.io/change-cause": f"{version}: {note}"}}
         self.namespace.patch(f"deployments/{name}", {"metadata": metadata, "spec": {"template": template}})

@@ -28,7 +28,7 @@ class Traffic:
 
     def states(self, per_second: float) -> dict[Pod, State]:
         """`per_second` customers ask for each of the storefront's pages."""
-        callers_first = [(app, pod) for app in APPS.values() for pod in self._running if pod.app is app]
+        callers_first = [(app, pod) for app in APPS.values() for pod in self._pods_of(app.name)]
         for path in APPS["storefront"].routes:
             self._send("storefront", f"http://storefront:{PORT}", path, per_second)
         for app, pod in callers_first:
@@ -42,6 +42,9 @@ class Traffic:
             routes = tuple(self._route(app, pod, path) for path in self._arriving[pod])
             self._states[pod] = State(None, routes, tuple(self._running[pod]))
         return self._states
+
+    def _pods_of(self, name: str) -> list[Pod]:
+        return [pod for pod in self._running if pod.app and pod.app.name == name]
 
     def _send(self, callee: str, url: str, path: str, per_second: float) -> None:
         try:
@@ -61,7 +64,7 @@ class Traffic:
         if not service or not f"{service['metadata']['namespace']}.svc.cluster.local".startswith(domain):
             raise _Unreachable(f"lookup {host}: no such host")
         selector = service["spec"].get("selector", {}).items()
-        pods = [pod for pod in self._running if pod.app is APPS[callee] and selector <= pod.labels.items()]
+        pods = [pod for pod in self._pods_of(callee) if selector <= pod.labels.items()]
         is_open = any((each["port"], each["targetPort"]) == (port, PORT) for each in service["spec"].get("ports", ()))
         if not (pods and selector and is_open):
             raise _Unreachable(f"dial tcp {host}:{port}: connection refused")
