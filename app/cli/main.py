@@ -14,6 +14,7 @@ _COMMANDS = {
     "ask": "Put a question to a running service",
     "approvals": "List, approve and deny pending calls",
     "check": "Try a config, or ask what its policy would do with a call",
+    "rotate-keys": "Encrypt stored credentials again with the first secret key",
     "eval": "Score a model on staged incidents",
 }
 _INTERRUPTED = 130
@@ -27,7 +28,7 @@ def main(arguments: list[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if arguments[:1] == [name]:
-            module = importlib.import_module(f"app.cli.{name}")
+            module = importlib.import_module(f"app.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)
     chosen = parser.parse_args(arguments)

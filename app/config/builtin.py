@@ -32,6 +32,9 @@ def _allowed_host(host: str) -> str:
     return host.lower()
 
 
+AllowedHost = Annotated[str, AfterValidator(_allowed_host)]
+
+
 def _plain_url(url: HttpUrl) -> HttpUrl:
     if url.username or url.password:
         raise ValueError("put credentials in `username` and `password`, not in the URL")
@@ -175,7 +178,7 @@ class CodeConfig(BuiltinConfig):
 class WebConfig(BuiltinConfig):
     needed_when_enabled = ("allowed_hosts",)
 
-    allowed_hosts: tuple[Annotated[str, AfterValidator(_allowed_host)], ...] = ()
+    allowed_hosts: tuple[AllowedHost, ...] = ()
     max_bytes: PositiveInt = 2_000_000
     ca_file: ConfigPath | None = None
     proxy: ProxyKey | None = None

@@ -64,7 +64,7 @@ def _known_keys(root: type[BaseModel]) -> set[str]:
     return keys
 
 
-def report(path: Path | None, data: object, faults: Iterable[Fault]) -> str:
+def report(path: Path | str | None, data: object, faults: Iterable[Fault]) -> str:
     origin = str(path or "the environment")
     lines = list(dict.fromkeys(": ".join(filter(None, (origin, _key(data, f.place), f.cause))) for f in faults))
     more = [f"{origin}: and {len(lines) - _MOST_FAULTS} more"] if len(lines) > _MOST_FAULTS else []

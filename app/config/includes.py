@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, TypeVar
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from app.config.base import Section
 from app.config.builtin import BuiltinConfig
@@ -16,9 +16,15 @@ from app.domain.records import Effect
 _Entry = TypeVar("_Entry", bound=ToolSource | BuiltinConfig)
 
 
+def _needs_no_person(server: McpServerConfig) -> McpServerConfig:
+    if server.config.oauth and server.config.oauth.grant != "client_credentials":
+        raise ValueError("`config.oauth` needs `client_secret` here; a person can sign in only to a stored toolset")
+    return server
+
+
 class Includable(Section):
     toolsets: Annotated[dict[str, ToolsetConfig | BuiltinConfig], PlainValidator(validate_toolsets)] = Field({})
-    mcp_servers: dict[str, McpServerConfig] = Field({})
+    mcp_servers: dict[str, Annotated[McpServerConfig, AfterValidator(_needs_no_person)]] = Field({})
     runbooks: tuple[RunbookRule, ...] = ()
 
     @property

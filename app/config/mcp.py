@@ -1,20 +1,49 @@
 """The `mcp_servers` section."""
 
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
+from app.config.addresses import PrivateUrl, private_url
 from app.config.base import Section
 from app.config.http import HeaderName, Text
 from app.config.paths import ConfigPath
 from app.config.policy import Seconds
 from app.config.toolsets import Environment, ToolSource, without_harmless_keys
+from app.domain.json_types import Json
 from app.domain.records import Effect
 
 _STDIO_KEYS = {"command", "args", "env", "working_directory"}
-_HTTP_KEYS = {"url", "headers", "ca_file"}
+_HTTP_KEYS = {"url", "headers", "ca_file", "oauth"}
+
+
+class McpOAuth(Section):
+    """How tokens for the server are got: as a client with a secret of its own, or by a person's sign-in."""
+
+    grant: Literal["client_credentials", "authorization_code"]
+    # A client's secret goes only to this issuer, whichever one the MCP server names.
+    issuer: PrivateUrl | None = None
+    client_id: Text | None = None
+    client_secret: SecretStr | None = None
+    scopes: tuple[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")], ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_grant(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        return {"grant": "client_credentials" if "client_secret" in data else "authorization_code", **data}
+
+    @model_validator(mode="after")
+    def _names_a_whole_client(self) -> Self:
+        if self.grant == "client_credentials" and not self.client_secret:
+            raise ValueError("the grant client_credentials needs `client_secret`")
+        if (self.client_secret and not self.client_id) or (self.client_id and not self.issuer):
+            raise ValueError("a client needs `issuer` and `client_id`")
+        return self
 
 
 class McpConnection(Section):
@@ -22,6 +51,7 @@ class McpConnection(Section):
     url: str = ""
     headers: dict[HeaderName, Text] = Field({})
     ca_file: ConfigPath | None = None
+    oauth: McpOAuth | None = None
     command: str = ""
     args: tuple[Text, ...] = ()
     env: Environment = Field({})
@@ -53,6 +83,13 @@ class McpConnection(Section):
             raise ValueError(f"mode {self.mode} needs `{needed}`")
         if stray := self.model_fields_set & foreign:
             raise ValueError(f"mode {self.mode} takes no `{min(stray)}`")
+        if self.oauth:
+            if "authorization" in map(str.lower, self.headers):
+                raise ValueError("give `oauth` or an Authorization header, not both")
+            try:
+                private_url(self.url)
+            except ValueError as error:
+                raise ValueError(f"with `oauth`, `url` {error}") from None
         return self
 
 
@@ -71,6 +108,14 @@ class McpServerConfig(ToolSource):
     tools: dict[str, McpToolConfig] = Field({})
     connect_timeout_seconds: Seconds = 20
     refresh_seconds: Seconds = 30
+
+    def settings_of(self, tool: str) -> McpToolConfig:
+        """Of the globs that match, a later one overrides the keys of an earlier one."""
+        settings: Json = {}
+        for glob, own in self.tools.items():
+            if glob == tool or fnmatchcase(tool, glob):
+                settings |= own.model_dump(exclude_unset=True)
+        return McpToolConfig(**settings)
 
     @model_validator(mode="after")
     def _proxy_is_for_http(self) -> Self:

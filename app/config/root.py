@@ -12,8 +12,9 @@ from app.config.models import ModelConfig, check_fallbacks
 from app.config.paths import ConfigPath
 from app.config.policy import ApprovalsConfig, PolicyConfig
 from app.config.schedules import ScheduleConfigs
-from app.config.secret_keys import SecretKeys
+from app.config.secret_keys import SECRET_KEY_VARIABLE, SecretKeys
 from app.config.service import DatabaseConfig, LimitsConfig, RetentionConfig, WorkerConfig
+from app.config.stored_toolsets import StoredToolsetsConfig
 from app.config.telemetry import TelemetryConfig
 from app.config.user_functions import HookConfig
 from app.config.webhooks import Webhooks
@@ -29,6 +30,7 @@ class Config(Includable):
     approvals: ApprovalsConfig = ApprovalsConfig()
     auth: AuthConfig = Field(default_factory=AuthConfig)
     secret_keys: SecretKeys = Field((), validate_default=True)
+    stored_toolsets: StoredToolsetsConfig | None = None
     cors: CorsConfig = CorsConfig()
     webhooks: Webhooks = ()
     telemetry: TelemetryConfig = TelemetryConfig()
@@ -60,6 +62,12 @@ class Config(Includable):
                     raise ValueError(f"model: {schedule.model} is not one of `models` ({', '.join(self.models)})")
             except ValueError as error:
                 raise ValueError(f"schedules: {schedule.name}: {error}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _can_encrypt(self) -> Self:
+        if self.stored_toolsets and not self.secret_keys:
+            raise ValueError(f"stored_toolsets: needs `secret_keys` or {SECRET_KEY_VARIABLE}, to encrypt credentials")
         return self
 
     @property

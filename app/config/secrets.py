@@ -44,8 +44,13 @@ def secrets_of(config: BaseModel, uses: Iterable[EnvUse]) -> frozenset[str]:
         if _is_secret(use) or use.value in declared:
             found.add(use.value)
         found.update(_url_credentials(use.value))
+    return with_bare_forms(found)
+
+
+def with_bare_forms(secrets: Iterable[str]) -> frozenset[str]:
+    """A server that echoes a credential may do so without the scheme, or the newline that a mounted file ends with."""
+    found = set(secrets)
     for secret in list(found):
-        # A server that echoes a credential may do so without the scheme, or the newline that a mounted file ends with.
         found.update((secret.strip(), _SCHEME.sub("", secret.strip()), *_url_credentials(secret)))
     return frozenset(filter(str.strip, found))
 

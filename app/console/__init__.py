@@ -2,10 +2,11 @@
 
 import mimetypes
 from pathlib import Path
+from urllib.parse import urlencode
 
 from fastapi import FastAPI
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -53,5 +54,11 @@ def mount_console(app: FastAPI) -> None:
     async def page(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)
 
+    async def signed_in(request: Request) -> Response:
+        """OAuth sends the browser back with no key, so the page is given the answer and posts it."""
+        answer = urlencode({"issuer": request.path_params["issuer"], "answer": request.url.query})
+        return RedirectResponse(f"../../#/toolsets?{answer}", 303, HEADERS | {"Cache-Control": "no-store"})
+
     app.add_route("/", page, methods=["GET"], include_in_schema=False)
+    app.add_route("/console/signed-in/{issuer}", signed_in, methods=["GET"], include_in_schema=False)
     app.mount("/console", files, name="console")

@@ -29,6 +29,14 @@ class NotFound(Problem):
     status, code = 404, "not_found"
 
 
+class FeatureOff(NotFound):
+    code = "feature_off"
+
+
+class Conflict(Problem):
+    status, code = 409, "conflict"
+
+
 class ConversationBusy(Problem):
     status, code = 409, "conversation_busy"
 

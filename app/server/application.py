@@ -22,6 +22,7 @@ from app.api.v1 import (
     journal,
     runners,
     schedules,
+    toolsets,
     turns,
 )
 from app.config.kept_open import KeptOpen
@@ -73,6 +74,7 @@ def build_app(config: Config, deployment: Deployment) -> FastAPI:
             schedules,
             runners,
             discovery,
+            toolsets,
             holmes,
         ):
             app.include_router(routes.router)

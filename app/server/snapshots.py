@@ -1,8 +1,10 @@
 """Opens what a config names, as one snapshot."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
 
 from app.api.auth.authenticator import open_authenticator
 from app.config.kept_open import KeptOpen
@@ -51,5 +53,11 @@ async def open_snapshot(
         sources: list[ToolsetSource] = []
         if config.auth.has_runners:
             sources.append(RunnerSource(database, config.auth, configured, await load_hooks(config.hooks)))
+        stored = None
+        if config.stored_toolsets:
+            # Only a config that has them pays for the import of the MCP SDK.
+            module = await asyncio.to_thread(import_module, "app.toolsets.stored.source")
+            stored = await stack.enter_async_context(module.open_stored_toolsets(config, database, configured))
+            sources.append(stored)
         toolsets = Toolsets(configured, sources)
-        yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator)
+        yield Snapshot(config, models, toolsets, briefing, Redactor(config.secrets), authenticator, stored)

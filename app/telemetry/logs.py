@@ -16,6 +16,7 @@ import orjson
 from app.config.telemetry import TelemetryConfig
 
 _subject: ContextVar[Mapping[str, str]] = ContextVar("log_subject", default=MappingProxyType({}))
+_hide_more: ContextVar[Callable[[str], str]] = ContextVar("log_hiding", default=str)
 
 # These write requests, replies and what they failed to parse into their messages.
 _QUOTING_LIBRARIES = frozenset({"litellm", "mcp", "openai", "httpx", "httpx2", "py"})
@@ -34,6 +35,16 @@ def about(**fields: object) -> Iterator[None]:
         yield
     finally:
         _subject.reset(token)
+
+
+@contextmanager
+def hiding(hide: Callable[[str], str]) -> Iterator[None]:
+    """Also takes secrets that the config does not hold out of the records of this task, and of those that it starts."""
+    token = _hide_more.set(hide)
+    try:
+        yield
+    finally:
+        _hide_more.reset(token)
 
 
 def configure_logs(config: TelemetryConfig, hide: Callable[[str], str]) -> None:
@@ -88,7 +99,7 @@ class Formatter(logging.Formatter):
         return "\n    ".join(line if line.isprintable() else repr(line)[1:-1] for line in text.split("\n"))
 
     def _safe(self, text: str) -> str:
-        return self.hide(text).encode(errors="replace").decode()
+        return self.hide(_hide_more.get()(text)).encode(errors="replace").decode()
 
     def _message(self, record: logging.LogRecord) -> str:
         library = record.name.partition(".")[0].partition(" ")[0].lower()

@@ -19,7 +19,7 @@ from app.helper_processes import TooCostly, run_apart
 from app.tools.arguments import holds_unstorable_text, shape_fault
 from app.tools.catalogue import INSTANCE, Entries, Entry, as_one
 from app.tools.fitting import fit, fit_under
-from app.tools.policy import Match, ToolLists, covers, first, is_preapproved, matching_rules, quorums_of
+from app.tools.policy import Match, ToolLists, chosen_by, covers, first, matching_rules, quorums_of
 from app.tools.tool import InvalidArguments, NotAllowed, Preview, Tool, Toolset
 
 log = logging.getLogger(__name__)
@@ -128,7 +128,7 @@ class Admission:
             return Verdict("ask", f"The rule {asking.name} asks for approval." if asking else preview.ask_reason)
         if remembered_by:
             return Verdict("run", f"{remembered_by} approved this very call for the rest of the conversation.")
-        if is_preapproved(tool, self.preapproved):
+        if chosen_by(tool, self.preapproved):
             return Verdict("run", "The request pre-approved this tool.")
         if self.mode == "always" and call.entry.toolset:
             return Verdict("ask", "This turn asks before every call.")

@@ -48,8 +48,8 @@ def _key_admits(tool: Tool, globs: Sequence[str]) -> bool:
     return key_admits_stored_host(tool.stored_host, globs) if tool.stored_host else named_by(tool, globs)
 
 
-def is_preapproved(tool: Tool, globs: Sequence[str]) -> bool:
-    """A glob that was meant for other tools must not take in one that a colleague has named to fit it."""
+def chosen_by(tool: Tool, globs: Sequence[str]) -> bool:
+    """For a request's lists. A glob meant for other tools must not take in one that a colleague has named to fit."""
     if tool.stored_host is None:
         return named_by(tool, globs)
     own = [glob for glob in globs if glob.startswith((f"{tool.toolset}__", f"{tool.toolset}/"))]
@@ -87,7 +87,7 @@ class ToolLists:
             return None
         if not of_client and not all(_key_admits(tool, globs) for globs in self.of_key):
             return "key.tools"
-        if self.allowed is not None and not named_by(tool, self.allowed):
+        if self.allowed is not None and not chosen_by(tool, self.allowed):
             return "request.allowed_tools"
         return None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import aiohttp
+from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from app.artifacts.output import WholeOutput
@@ -68,7 +69,7 @@ def _within_origin(source: URL, location: str) -> URL | None:
     """Another origin would be handed the request's headers."""
     try:
         target = source.join(URL(location))
-        if (target.scheme, target.host, target.port) == (source.scheme, source.host, source.port):
+        if _is_same_origin(target, source):
             return target.with_user(source.user).with_password(source.password)
     except ValueError:
         pass
@@ -79,11 +80,21 @@ def is_redirect(response: aiohttp.ClientResponse) -> bool:
     return response.status in _REDIRECTS and "Location" in response.headers
 
 
+def _is_same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+@dataclass(frozen=True)
 class HttpClient:
     """Sends requests, and never a write twice. The caller applies the timeout."""
 
-    def __init__(self, reads: aiohttp.ClientSession, writes: aiohttp.ClientSession) -> None:
-        self._sessions = {"read": reads, "write": writes}
+    _sessions: Mapping[Effect, aiohttp.ClientSession]
+    _only_origin: URL | None = None
+    _tls: ssl.SSLContext | None = None
+
+    def confined_to(self, origin: URL, tls: ssl.SSLContext) -> "HttpClient":
+        """One that sends nothing to any other origin, whatever a template or a redirect comes to."""
+        return HttpClient(self._sessions, origin, tls)
 
     async def send(self, request: Request, effect: Effect, *, half_bytes: int | None = None) -> Outcome:
         return await self.exchange(request, effect, lambda response: outcome_of(response, effect, half_bytes))
@@ -116,13 +127,15 @@ class HttpClient:
         method, url, body = request.method, request.url, request.body
         followed, may_resend = 0, effect == "read"
         while True:
+            if self._only_origin and not _is_same_origin(url, self._only_origin):
+                raise aiohttp.InvalidURL(url.origin())
             try:
                 response = await self._sessions[effect].request(
                     method,
                     url,
                     headers=request.headers,
                     data=body,
-                    ssl=request.tls,
+                    ssl=self._tls or request.tls,
                     proxy=proxy_for(url, request.proxy),
                     allow_redirects=False,
                 )
@@ -198,10 +211,10 @@ def _session(connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
 
 
 @asynccontextmanager
-async def open_http_client() -> AsyncIterator[HttpClient]:
+async def open_http_client(resolver: AbstractResolver | None = None) -> AsyncIterator[HttpClient]:
     # Each write gets a new connection: on a pooled one that the server had just closed, its outcome would be unknown.
     async with (
-        _session(aiohttp.TCPConnector(limit=0)) as reads,
-        _session(aiohttp.TCPConnector(limit=0, force_close=True)) as writes,
+        _session(aiohttp.TCPConnector(limit=0, resolver=resolver)) as reads,
+        _session(aiohttp.TCPConnector(limit=0, resolver=resolver, force_close=True)) as writes,
     ):
-        yield HttpClient(reads, writes)
+        yield HttpClient({"read": reads, "write": writes})

@@ -9,6 +9,7 @@ from app.domain.json_types import Json
 from app.domain.records import Attempt
 from app.tools.admission import Checked, Refusal
 from app.tools.tool import Planned
+from app.turns.engine import results
 from app.turns.engine.call_routing import CallRouter
 from app.turns.engine.runtime import Runtime
 from app.turns.reading import visible_turn
@@ -36,6 +37,9 @@ class Edit:
 async def consider(router: CallRouter, attempt: Attempt, arguments: Json | None) -> Edit:
     """With no arguments, it plans the call as it stands. It changes nothing, and raises `InvalidRequest` to refuse."""
     call = await router.admission.check(attempt.tool_name, attempt.arguments if arguments is None else arguments)
+    if isinstance(call, Checked) and attempt.credential_owner and call.entry.tool.fingerprint != attempt.fingerprint:
+        # An edit of the arguments must not carry an approval over to what its owner has put in the tool's place.
+        call = Refusal("tool_not_allowed", results.REDEFINED)
     planned = (
         call if isinstance(call, Refusal) else await router.plan(attempt.model_copy(update={"covers": None}), call)
     )

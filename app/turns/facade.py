@@ -27,6 +27,7 @@ from app.turns.journal import Journal
 from app.turns.reading import visible_turn, visible_turns
 from app.turns.runners import Runners
 from app.turns.starting import NewTurn, Starter
+from app.turns.stored_toolsets import StoredToolsets
 
 _READY_SECONDS = 3
 
@@ -39,6 +40,7 @@ class Turns:
         self.conversations = Conversations(runtime)
         self.journal = Journal(runtime)
         self.runners = Runners(runtime)
+        self.toolsets = StoredToolsets(runtime)
         self._runtime = runtime
         self._starter = Starter(runtime)
 

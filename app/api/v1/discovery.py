@@ -23,6 +23,7 @@ class Me(BaseModel):
     groups: list[str]
     keyless: bool
     allow_self_approval: bool
+    stored_toolset_hosts: list[str] = Field(description="Where a stored toolset may lead. Empty if they are off.")
 
 
 class ToolView(BaseModel):
@@ -68,6 +69,7 @@ async def who_am_i(caller: CurrentCaller, turns: CurrentTurns) -> Me:
         groups=sorted(caller.groups),
         keyless=config.auth.keyless,
         allow_self_approval=config.approvals.allow_self_approval,
+        stored_toolset_hosts=list(config.stored_toolsets.allowed_hosts if config.stored_toolsets else ()),
     )
 
 

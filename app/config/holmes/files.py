@@ -64,8 +64,14 @@ def _as_server(entry: object, remarks: Remarks) -> object:
     verifies, oauth, extra = (config.pop(key, None) for key in ("verify_ssl", "oauth", "extra_headers"))
     remarks = remarks.at("config") if entry.get("enabled") is not False else Remarks()
     refuse_unverified(verifies, config.get("url", entry.get("url")), remarks.at("verify_ssl"))
-    if oauth:
-        remarks.at("oauth").refuse("HolmesGPT's sign-in in a browser is not supported; give a token in `headers`")
+    if isinstance(oauth, dict) and oauth.keys() & {"issuer", "grant"}:
+        # HolmesGPT's has neither key.
+        config["oauth"] = oauth
+    elif oauth:
+        remarks.at("oauth").refuse(
+            "a sign-in in a browser is for stored toolsets. Here, give `issuer`, `client_id` and `client_secret`, "
+            "or a token in `headers`"
+        )
     if "request_context" in str(extra):
         remarks.at("extra_headers").refuse("a request's headers are never passed on; give a token in `headers`")
     elif isinstance(extra, dict) and isinstance(config.setdefault("headers", {}), dict):

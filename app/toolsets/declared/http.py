@@ -42,11 +42,11 @@ class HttpAction:
         self._placed = {name for template in templates for name in template.variables}
         self._env = supplies.variables_named(name for template in templates for name in template.env_names)
         self._rest_is_body = http.method not in _WITHOUT_BODY and "body" not in http.model_fields_set
-        self._reader = ReplyReader(http, is_plan=is_plan)
+        self._reader = ReplyReader(http, supplies.filter_slots, is_plan=is_plan)
         # What a filter leaves out must not come back as a file.
         self._keeps_body = not is_plan and not http.filter
         self._tls, self._proxy = trusting(http.ca_file), toolset.proxy
-        self._redactor = supplies.redactor
+        self._redactor, self._most_bytes = supplies.redactor, supplies.most_argument_bytes
         unused = _LATER_KEYS - http.model_fields_set
         self.definition = [http.model_dump(exclude={"ca_file", *unused}), self._env, *filter(None, [toolset.proxy])]
         self._constant_headers = {
@@ -93,6 +93,8 @@ class HttpAction:
 
     def _parts(self, arguments: Json) -> tuple[URL, dict[str, str], bytes | None]:
         """The URL, the headers that depend on arguments, and the body."""
+        if self._most_bytes and len(orjson.dumps(arguments)) > self._most_bytes:
+            raise UnusableValue(f"they may have {self._most_bytes:,} bytes")
         values = arguments | self._http.fixed
         try:
             url = build_url(self._url.render(values, self._env, self._config))

@@ -31,9 +31,9 @@ class _NotFiltered(Exception):
 class ReplyReader:
     """Reads the replies of one tool or plan."""
 
-    def __init__(self, http: HttpConfig, *, is_plan: bool) -> None:
+    def __init__(self, http: HttpConfig, slots: asyncio.Semaphore | None, *, is_plan: bool) -> None:
         self._http, self._is_plan = http, is_plan
-        self._filters = asyncio.Semaphore(_MOST_FILTERS)
+        self._filters = slots or asyncio.Semaphore(_MOST_FILTERS)
         # A filter needs the whole reply.
         self.half_bytes = _FILTERED_BYTES // 2 if http.filter else None
 

@@ -3,8 +3,9 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import orjson
 
@@ -21,6 +22,8 @@ from app.toolsets.declared.undo import Undo
 from app.toolsets.schemas import for_providers
 from app.toolsets.supplies import Supplies
 from app.toolsets.user_functions import load_function, run_function
+
+Text = TypeVar("Text", bound=str | None)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class DeclaredToolset:
         self.name = name
         self._config = config
         self._variables, redactor = supplies.variables, supplies.redactor
+        self._is_operators = supplies.most_argument_bytes is None
         self._parts = {part.config.name: part for part in parts}
         self._tools = [self._tool(part, redactor) for part in parts]
         self._predicates = {
@@ -109,13 +113,17 @@ class DeclaredToolset:
         parts = self._parts[tool.name]
         arguments = self._defaults[tool.name] | arguments
         try:
-            exact = parts.action.describe(arguments)
-            summary = self._summary(parts.config, arguments)
+            exact = await self._render(lambda: parts.action.describe(arguments))
+            summary = await self._render(lambda: self._summary(parts.config, arguments))
         except UnusableValue as error:
             raise InvalidArguments(str(error)) from None
         reason = self._config.ask_reason(tool.name) or await self._predicate_reason(tool, arguments)
         description = f"{summary}\n{exact}" if summary else exact
         return Preview(description, tool.effect, ask_reason=reason, summary=summary if tool.effect == "read" else None)
+
+    async def _render(self, render: Callable[[], Text]) -> Text:
+        """An author who is not the operator can choose templates and secrets that make this slow."""
+        return render() if self._is_operators else await asyncio.to_thread(render)
 
     def _summary(self, tool: ToolConfig, arguments: Json) -> str | None:
         if not tool.user_description:
@@ -141,7 +149,7 @@ class DeclaredToolset:
             pins = await parts.action.cluster_pins(given) if isinstance(parts.action, CommandAction) else {}
             if not parts.plan and not parts.undo:
                 return Destination(pins) if pins else None
-            target = self._target(parts, given)
+            target = await self._render(lambda: self._target(parts, given))
             summary = self._summary(parts.config, arguments) or f"Runs {call.tool.name}."
         except UnusableValue as error:
             raise PlanFailed(f"The arguments cannot be used: {error}") from None

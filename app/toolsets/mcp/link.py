@@ -122,15 +122,8 @@ class Link:
 
     async def refresh(self, session: Session) -> None:
         self._listings_begun += 1
-        number, cursor = self._listings_begun, None
-        tools: list[mcp_types.Tool] = []
-        for _ in range(_MAX_PAGES if session.client.server_capabilities.tools else 0):
-            page = await session.client.list_tools(cursor=cursor)
-            tools, cursor = tools + page.tools, page.next_cursor
-            if not cursor or len(tools) > MAX_TOOLS:
-                break
-        if cursor or len(tools) > MAX_TOOLS:
-            raise ValueError(f"it lists more than {MAX_TOOLS:,} tools or {_MAX_PAGES} pages of them")
+        number = self._listings_begun
+        tools = await all_tools(session.client)
         # Listings may end out of order.
         if number > self._latest_listing:
             self._latest_listing = number
@@ -197,6 +190,19 @@ class Link:
         self.fault = fault
         self._attempted.set()
         self._attempted = asyncio.Event()
+
+
+async def all_tools(client: Client, *, most: int = MAX_TOOLS, most_pages: int = _MAX_PAGES) -> list[mcp_types.Tool]:
+    tools: list[mcp_types.Tool] = []
+    cursor = None
+    for _ in range(most_pages if client.server_capabilities.tools else 0):
+        page = await client.list_tools(cursor=cursor)
+        tools, cursor = tools + page.tools, page.next_cursor
+        if not cursor or len(tools) > most:
+            break
+    if cursor or len(tools) > most:
+        raise ValueError(f"it lists more than {most:,} tools or {most_pages} pages of them")
+    return tools
 
 
 async def _listen(session: Session) -> None:

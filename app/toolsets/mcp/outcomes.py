@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import httpx2
 import mcp_types
 import orjson
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic_core import to_json
 
@@ -76,7 +77,9 @@ def _file(name: str, encoded: str, media_type: str | None) -> str | File:
 
 def was_not_received(error: Exception) -> bool:
     never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
-    return isinstance(error, SessionNotFoundError) or (isinstance(error, ConnectionClosedError) and never_connected)
+    # An OAuth error comes before the request, or after the server has turned its token away.
+    was_turned_away = isinstance(error, SessionNotFoundError | OAuthError)
+    return was_turned_away or (isinstance(error, ConnectionClosedError) and never_connected)
 
 
 def is_servers_refusal(error: Exception) -> bool:

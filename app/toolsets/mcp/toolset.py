@@ -4,14 +4,13 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from fnmatch import fnmatchcase
 
 import mcp_types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError
 
 from app.config.kept_open import KeptOpen
-from app.config.mcp import McpServerConfig, McpToolConfig
+from app.config.mcp import McpServerConfig
 from app.config.named_files import stamp
 from app.domain.json_schemas import compile_schema
 from app.domain.json_types import Json
@@ -72,7 +71,7 @@ class McpToolset:
         self._listing, self._tools = listing, tools
 
     def _tool(self, listed: mcp_types.Tool) -> Tool | None:
-        own = self._settings(listed.name)
+        own = self._config.settings_of(listed.name)
         if own.enabled is False:
             return None
         if fault := shape_fault(listed.input_schema):
@@ -97,14 +96,6 @@ class McpToolset:
             definition=digest_of([connection, listed.name, listed.description], self._redactor),
         )
 
-    def _settings(self, original: str) -> McpToolConfig:
-        """Of the globs that match, a later one overrides the keys of an earlier one."""
-        settings: Json = {}
-        for glob, own in self._config.tools.items():
-            if glob == original or fnmatchcase(original, glob):
-                settings |= own.model_dump(exclude_unset=True)
-        return McpToolConfig(**settings)
-
     def _original_name(self, tool: Tool) -> str:
         return tool.aliases[0].removeprefix(f"{self.name}/")
 
@@ -125,7 +116,7 @@ class McpToolset:
         outcome, may_repeat = await self._attempt(call, deadline)
         if may_repeat:
             outcome, _ = await self._attempt(call, deadline)
-        return outcome
+        return await self.link.transport.without_tokens(outcome, call.tenant)
 
     async def _attempt(self, call: Call, deadline: float) -> tuple[Outcome, bool]:
         """Also whether the call may be sent again."""

@@ -2,20 +2,25 @@
 
 import logging
 import ssl
-from collections.abc import AsyncIterator
+from collections import deque
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from functools import partial
 from typing import Any, Literal
 
 import httpx2
 from mcp import Client
+from mcp.client.oauth import AuthorizationRequiredError, ClientCredentialsAuth
 from mcp.client.session import MessageHandlerFnT
 from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from app.artifacts.outcomes import redacted
 from app.config.mcp import McpServerConfig
 from app.config.proxies import proxy_for
 from app.redaction.redactor import Redactor
+from app.tools.tool import Outcome
 from app.toolsets.mcp.tolerance import Tolerance
 from app.toolsets.process import OutputPipe, minimal_environment
 
@@ -24,14 +29,23 @@ log = logging.getLogger(__name__)
 _MAX_EVENT_BYTES = 32 * 1024 * 1024
 _LINE_BYTES = 16_384
 _REASON_CHARS = 300
+_HIDDEN_TOKENS = 4
 
 
 class Transport:
     """Connects to a server over stdio or HTTP, and keeps what would explain a failure."""
 
     def __init__(
-        self, name: str, config: McpServerConfig, tls: ssl.SSLContext | Literal[True], redactor: Redactor
+        self,
+        name: str,
+        config: McpServerConfig,
+        tls: ssl.SSLContext | Literal[True],
+        redactor: Redactor,
+        *,
+        auth: httpx2.Auth | None = None,
+        network: Callable[[], httpx2.AsyncBaseTransport] | None = None,
     ) -> None:
+        """`auth` gives a person's tokens, and `network` carries every request in place of the default transport."""
         self._name, self._config, self._redactor = name, config.config, redactor
         self._proxy = config.proxy
         self._tolerance = Tolerance(name)
@@ -39,6 +53,26 @@ class Transport:
         self._partial_line = b""
         # What the SDK's errors leave out: an HTTP status, or a process's last words.
         self._clue = ""
+        self._network = network
+        self._auth = auth or self._client_credentials()
+        self._sent_tokens: deque[str] = deque(maxlen=_HIDDEN_TOKENS)
+        # Hides the latest OAuth tokens, which no config holds.
+        self.tokens = Redactor(())
+
+    def _client_credentials(self) -> httpx2.Auth | None:
+        if not ((oauth := self._config.oauth) and oauth.issuer and oauth.client_id and oauth.client_secret):
+            return None
+        return ClientCredentialsAuth(
+            self._config.url,
+            issuer=oauth.issuer,
+            client_id=oauth.client_id,
+            client_secret=oauth.client_secret.get_secret_value().strip(),
+            scopes=oauth.scopes or (),
+            http_client_factory=partial(self._client_for, oauth.issuer),
+        )
+
+    async def without_tokens(self, outcome: Outcome, tenant: str) -> Outcome:
+        return await redacted(outcome, self.tokens, tenant) if self._sent_tokens else outcome
 
     @asynccontextmanager
     async def session(self, on_message: MessageHandlerFnT) -> AsyncIterator[Client]:
@@ -75,19 +109,36 @@ class Transport:
                 yield client
 
     def _http_client(self, headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        return self._client_for(
+            self._config.url,
+            headers={name: value.strip() for name, value in self._config.headers.items()},
+            auth=self._auth,
+            event_hooks={"request": [self._note_token], "response": [self._note_status]},
+        )
+
+    def _client_for(self, url: str, **options: Any) -> httpx2.AsyncClient:
         """No pooled connections: a write on one that the server had just closed would have an unknown outcome."""
         return httpx2.AsyncClient(
-            headers={name: value.strip() for name, value in self._config.headers.items()},
+            transport=self._network() if self._network else None,
             timeout=httpx2.Timeout(None, connect=15),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             verify=self._tls,
-            proxy=proxy_for(self._config.url, self._proxy),
+            proxy=proxy_for(url, self._proxy),
             trust_env=False,
-            event_hooks={"response": [self._note_status]},
+            **options,
         )
 
+    async def _note_token(self, request: httpx2.Request) -> None:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if self._auth and token and token not in self._sent_tokens:
+            self._sent_tokens.append(token)
+            self.tokens = Redactor(self._sent_tokens)
+
     async def _note_status(self, response: httpx2.Response) -> None:
-        self._clue = f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else ""
+        self._clue = self._hide(f"HTTP {response.status_code} {response.reason_phrase}") if response.is_error else ""
+
+    def _hide(self, text: str) -> str:
+        return self.tokens.hide(self._redactor.hide(text))
 
     def _log_errors(self, chunk: bytes) -> None:
         """By whole lines, so that a secret is not cut in two before it is hidden."""
@@ -100,6 +151,12 @@ class Transport:
     def explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if (
+            isinstance(error, AuthorizationRequiredError)
+            and self._config.oauth
+            and self._config.oauth.grant == "authorization_code"
+        ):
+            return "its owner must sign in to it again"
         if isinstance(error.__cause__, httpx2.TransportError):
             error = error.__cause__
         if isinstance(error, TimeoutError):
@@ -109,7 +166,7 @@ class Transport:
         elif isinstance(error, httpx2.HTTPStatusError):
             cause = "it refused the connection"
         else:
-            cause = self._redactor.hide(str(error)).partition("\n")[0] or type(error).__name__
+            cause = self._hide(str(error)).partition("\n")[0] or type(error).__name__
         if self._proxy and isinstance(error, httpx2.ProxyError | httpx2.ConnectError):
             cause = f"with `proxy` set, {cause}"
         return cause[:_REASON_CHARS] + (f" ({self._clue[:_REASON_CHARS]})" if self._clue else "")

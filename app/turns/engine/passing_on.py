@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST = timedelta(minutes=2)
 _UNTIL_A_WORKER_HAS_IT = timedelta(seconds=2)
+_STORED_TOOLSETS = "stored toolsets"
 
 
 async def report_abilities(runtime: Runtime) -> None:
@@ -22,6 +23,7 @@ async def report_abilities(runtime: Runtime) -> None:
         *(f"tool {fingerprint}" for fingerprint in snapshot.toolsets.configured.fingerprints()),
         *(_key(key.name, key.tenant) for key in snapshot.config.auth.keys),
         *(schedule.digest for schedule in snapshot.config.schedules),
+        *([_STORED_TOOLSETS] if snapshot.stored else []),
     }
     await runtime.process.report(frozenset(abilities))
 
@@ -55,7 +57,10 @@ def _lacking(router: CallRouter, state: TurnState) -> set[str]:
     for attempt in state.batch:
         if attempt.finished_at is None and not attempt.for_client:
             entry = router.admission.entry_for(attempt.tool_name, attempt.arguments)
-            if entry is None or entry.tool.fingerprint != attempt.fingerprint:
+            if attempt.credential_owner is not None:
+                # Every replica reads the same row, so none has a definition that this one lacks.
+                lacking.update([] if snapshot.stored else [_STORED_TOOLSETS])
+            elif entry is None or entry.tool.fingerprint != attempt.fingerprint:
                 lacking.add(f"tool {attempt.fingerprint}")
             people.update((approval.by, approval.by_key) for approval in attempt.approvals)
     if not (auth := snapshot.config.auth).keyless:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from app.config.root import Config
 from app.domain.callers import Authenticator
@@ -14,6 +14,9 @@ from app.redaction.hygiene import make_visible
 from app.redaction.redactor import Redactor
 from app.tools.catalogue import Toolsets
 from app.tools.tool import Toolset
+
+if TYPE_CHECKING:
+    from app.toolsets.stored.source import StoredToolsets
 
 # From an answer and the titles, each title's text. A plain function, so that it can be sent to a helper process.
 SectionReader = Callable[[str, Sequence[str]], dict[str, str | None]]
@@ -38,6 +41,8 @@ class Snapshot:
     briefing: Briefing
     redactor: Redactor
     authenticator: Authenticator
+    # None while the feature is off.
+    stored: "StoredToolsets | None" = None
     _users: int = field(default=0, init=False)
     _last_user_left: asyncio.Event = field(default_factory=asyncio.Event, init=False)
 

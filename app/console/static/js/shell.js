@@ -11,6 +11,7 @@ import { journalPage } from "./pages/journal.js";
 import { runnersPage } from "./pages/runners.js";
 import { schedulesPage } from "./pages/schedules.js";
 import { toolsPage } from "./pages/tools.js";
+import { toolsetsPage } from "./pages/toolsets.js";
 import { button } from "./parts/controls.js";
 import { PLACES, brand, sidebar, waitingCount } from "./parts/sidebar.js";
 
@@ -22,6 +23,7 @@ const ROUTES = [
   [/^\/schedules$/, schedulesPage],
   [/^\/tools$/, toolsPage],
   [/^\/runners$/, runnersPage],
+  [/^\/toolsets$/, toolsetsPage],
   [/^\/conversations\/([\w-]+)$/, conversationPage],
   [/^\/turns\/([\w-]+)$/, turnPage],
 ];

@@ -35,7 +35,9 @@ async def with_described_tools(name: str, toolset: ToolsetConfig, supplies: Supp
         return chosen_tools(name, Document(root), api, toolset)
 
     try:
-        chosen = await asyncio.to_thread(choose, await _fetch(api.url, api, toolset, supplies) if api.url else b"")
+        chosen = await asyncio.to_thread(
+            choose, await fetch_description(api.url, api, toolset, supplies) if api.url else b""
+        )
     except (Unusable, TimeoutError) as error:
         cause = supplies.redactor.hide(str(error))
         if api.url:
@@ -54,7 +56,7 @@ def _read(path: Path) -> bytes:
         raise Unusable(f"it cannot be read: {error.strerror}") from None
 
 
-async def _fetch(url: str, api: OpenApiConfig, toolset: ToolsetConfig, supplies: Supplies) -> bytes:
+async def fetch_description(url: str, api: OpenApiConfig, toolset: ToolsetConfig, supplies: Supplies) -> bytes:
     """The API's credentials go along only to the API's own origin."""
 
     def request_of(**http: object) -> Request:

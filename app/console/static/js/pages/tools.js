@@ -2,24 +2,15 @@
 
 import { list } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-
-function toolRow({ name, description, effect }) {
-  const badge = h(
-    `span.status.${effect === "read" ? "quiet" : "waiting"}`,
-    null,
-    effect === "read" ? "Reads" : "Can change things",
-  );
-  return h("li", null, h("div", null, h("code.name", null, name), h("p.muted", null, description)), badge);
-}
+import { session } from "../lib/session.js";
+import { toolList } from "../parts/tool-list.js";
 
 export async function toolsPage({ signal }) {
   const { items, toolsets } = await list("tools", { signal });
   const group = ({ name, available, reason }) => {
     const tools = items.filter((tool) => tool.toolset === name);
     if (available && !tools.length) return null;
-    const body = available
-      ? h("ul.rows", null, tools.map(toolRow))
-      : h("p.notice.bad", null, h("strong", null, "Unavailable. "), reason);
+    const body = available ? toolList(tools) : h("p.notice.bad", null, h("strong", null, "Unavailable. "), reason);
     return h("section.stack", null, h("h2", null, name), body);
   };
   const none = h(
@@ -32,6 +23,8 @@ export async function toolsPage({ signal }) {
     " in the config file.",
   );
   const runners = h("p.muted", null, "Tools in other networks come from ", h("a", { href: "#/runners" }, "runners"), ".");
-  const page = h("div.column.page", null, h("h1", null, "Tools"), runners, !items.length && none, toolsets.map(group));
+  const own = session.me.stored_toolset_hosts.length > 0 && h("a", { href: "#/toolsets" }, "Your toolsets");
+  const heading = h("div.spread", null, h("h1", null, "Tools"), own);
+  const page = h("div.column.page", null, heading, runners, !items.length && none, toolsets.map(group));
   return { title: "Tools", element: h("div.scroller", null, page) };
 }

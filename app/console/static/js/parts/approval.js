@@ -93,6 +93,7 @@ export class ApprovalCard {
         ...planFacts(plan),
         "Will run": command(description),
         Arguments: argumentList(params),
+        "Acts as": approval.credential_owner && `${approval.credential_owner}, who stored this tool`,
         Edited:
           !preview && approval.edited_by && `By ${approval.edited_by}. These are not the arguments first proposed.`,
         ...rationaleFact(!preview && approval.rationale),

@@ -31,6 +31,7 @@ export function attemptDetails(attempt, more) {
   return facts({
     Call: attempt.description && command(attempt.description),
     Arguments: argumentList(attempt.arguments),
+    "Acts as": attempt.credential_owner,
     "Model proposed": wasEdited(attempt) && argumentList(attempt.proposed_arguments),
     ...(plan ? planFacts(plan) : { Plan: lacksPlan && "No plan" }),
     ...rationaleFact(attempt.effect === "write" && attempt.rationale),
