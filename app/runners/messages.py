@@ -4,10 +4,11 @@ import hashlib
 from typing import Annotated, Literal, Self
 from uuid import UUID
 
-from pydantic import BaseModel, Field, TypeAdapter, model_validator
+from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter, model_validator
 
 from app.config.toolsets import LEGAL_TOOL_NAME
 from app.domain.approvers import GivenApproval, Quorum
+from app.domain.files import MAX_FILE_BYTES, MOST_FILES
 from app.domain.json_types import Json
 from app.domain.plans import Covers, InverseCall, ShownPlan
 from app.domain.records import Effect
@@ -15,6 +16,8 @@ from app.redaction.capping import JOURNAL_CHARS
 
 MOST_IN_HAND = 256
 POLL_SECONDS = 5
+# In base64 it is still under the 1 MB that proxies commonly take.
+PART_BYTES = 2**19
 
 _Label = Annotated[str, Field(max_length=256)]
 _Labels = Annotated[tuple[_Label, ...], Field(max_length=64)]
@@ -118,12 +121,28 @@ class PlanMade(BaseModel):
     inverse: InverseCall | None = None
 
 
+class SentFile(BaseModel):
+    """A file of a result. Its bytes go ahead of the reply, in parts that are numbered on through all its files."""
+
+    name: _Label
+    media_type: _Label | None
+    parts: int = Field(ge=0, le=MAX_FILE_BYTES // PART_BYTES)
+    is_whole_output: bool = False
+
+
+class FilePart(BaseModel):
+    session: UUID
+    position: int = Field(ge=0, lt=(MOST_FILES + 1) * MAX_FILE_BYTES // PART_BYTES)
+    data: Annotated[Base64Bytes, Field(max_length=PART_BYTES)]
+
+
 class Ended(BaseModel):
     type: Literal["ended"] = "ended"
     kind: Literal["success", "failure", "uncertain", "refused", "stale"]
     text: _Text
     policy_source: _Label | None = None
     end_turn: _Text | None = None
+    files: list[SentFile] = Field([], max_length=MOST_FILES + 1)
 
 
 class Declined(BaseModel):

@@ -1,13 +1,14 @@
 """The service's end of a remote call: it places an order, and waits for the reply on whichever replica that arrives."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Literal
 from uuid import UUID, uuid4
 
 from app.domain.json_types import Json
 from app.domain.plans import InverseCall
+from app.runners.files import with_files
 from app.runners.messages import REPLY, Context, Declined, Ended, Order, PlanMade, Previewed, Reply
 from app.runners.naming import NamedToolset
 from app.store.database import patiently
@@ -66,7 +67,8 @@ class RemoteToolset:
     async def call(self, call: Call) -> Outcome:
         order = self._order("call", call.tool, call.arguments, call)
         if call.effect == "read":
-            return self._outcome(await self._ask(order, call.tool))
+            async with self._placed(order, call.tool):
+                return await self._outcome(order.id, await self._reply_to(order.id))
         # By the attempt's id, so that there is one order for it however many workers come.
         order.id = call.attempt_id
         if call.rejoins:
@@ -76,7 +78,7 @@ class RemoteToolset:
         reply = await self._reply_to(order.id)
         if reply is None and call.rejoins:
             return Outcome("failure", f"The call never reached the runner {self._named.runner}, so nothing ran.")
-        return self._outcome(reply)
+        return await self._outcome(order.id, reply)
 
     def _order(
         self, action: Literal["preview", "plan", "call"], tool: Tool, arguments: Json, call: Call | None = None
@@ -93,12 +95,17 @@ class RemoteToolset:
         )
 
     async def _ask(self, order: Order, tool: Tool) -> Reply | None:
+        async with self._placed(order, tool):
+            return await self._reply_to(order.id)
+
+    @asynccontextmanager
+    async def _placed(self, order: Order, tool: Tool) -> AsyncIterator[None]:
         """For what changes nothing. The order goes when its asker does, which stops it on the runner."""
         attempt_id = order.context.attempt_id if order.context and order.action == "call" else None
         keep = timedelta(seconds=tool.timeout_seconds)
         try:
             await patiently(lambda: self._orders.place(order.id, attempt_id, order.model_dump_json(), 2 * keep))
-            return await self._reply_to(order.id)
+            yield
         finally:
             with suppress(DatabaseUnavailable):
                 await self._orders.discard(order.id)
@@ -114,11 +121,14 @@ class RemoteToolset:
                 await watch.wait(_LOOK_SECONDS)
         return Ended(kind="uncertain", text="The order was given up before its reply was read.")
 
-    def _outcome(self, reply: Reply | None) -> Outcome:
+    async def _outcome(self, order_id: UUID, reply: Reply | None) -> Outcome:
         match reply:
             case Ended():
                 source = self._source(reply.policy_source) if reply.kind == "refused" else None
-                return Outcome(reply.kind, reply.text, source, reply.end_turn)
+                outcome = Outcome(reply.kind, reply.text, source, reply.end_turn)
+                return await with_files(
+                    outcome, reply.files, lambda at: patiently(lambda: self._orders.file_part(order_id, at))
+                )
             case Declined(why="forbidden"):
                 return Outcome("refused", reply.text, self._source(reply.policy_source))
             case Declined():

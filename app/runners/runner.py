@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+from base64 import b64encode
+from contextlib import suppress
 from uuid import UUID, uuid4
 
+from app.runners import files
 from app.runners.link import Link, Rejected
-from app.runners.messages import Answer, Dispatch, Ended, Order, Poll, Reply
+from app.runners.messages import Answer, Dispatch, Ended, FilePart, Order, Poll, Reply
 from app.runners.stations import Stations
 from app.telemetry import logs
+from app.tools.tool import Outcome
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +28,7 @@ class Runner:
         self._stations = stations
         self._session = uuid4()
         self._held: dict[UUID, asyncio.Task[None]] = {}
-        self._running: dict[UUID, asyncio.Task[Reply]] = {}
+        self._running: dict[UUID, asyncio.Task[Reply | Outcome]] = {}
         self._seen: dict[UUID, None] = {}
 
     async def serve(self) -> None:
@@ -82,11 +86,11 @@ class Runner:
             self._running[order.id] = work = asyncio.create_task(self._carry_out(order))
             self._held[order.id] = asyncio.create_task(self._deliver(order, work))
 
-    async def _carry_out(self, order: Order) -> Reply:
+    async def _carry_out(self, order: Order) -> Reply | Outcome:
         async with self._stations.in_use() as station:
             return await station.carry_out(order)
 
-    async def _deliver(self, order: Order, work: asyncio.Task[Reply]) -> None:
+    async def _deliver(self, order: Order, work: asyncio.Task[Reply | Outcome]) -> None:
         await asyncio.wait([work])
         self._running.pop(order.id, None)
         if work.cancelled():
@@ -95,13 +99,22 @@ class Runner:
             log.error("An order for %s failed unexpectedly: %s", order.tool, type(error).__name__)
             reply = Ended(kind="uncertain", text="The runner failed unexpectedly; its log has the cause.")
         else:
-            reply = work.result()
+            done = work.result()
+            reply = await self._send_files(order, done) if isinstance(done, Outcome) else done
         if order.action == "call":
             log.info("The call to %s ended: %s", order.tool, reply.kind if isinstance(reply, Ended) else "declined")
         try:
             await self._answer(order, reply)
         finally:
             del self._held[order.id]
+
+    async def _send_files(self, order: Order, outcome: Outcome) -> Ended:
+        """Gives the reply that names them. The service notes a file of which a part is missing."""
+        with suppress(Rejected):
+            for position, data in enumerate(files.parts_of(outcome)):
+                part = FilePart(session=self._session, position=position, data=b64encode(data))
+                await self._link.post(f"orders/{order.id}/parts", part)
+        return Ended.model_validate(vars(outcome) | {"files": files.describe(outcome)})
 
     async def _answer(self, order: Order, reply: Reply) -> None:
         path = f"orders/{order.id}/answer"

@@ -5,12 +5,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from app.artifacts.outcomes import redacted
 from app.config.root import Config
 from app.domain.approvers import approvals_missing
 from app.domain.json_types import Json
 from app.redaction.redactor import Redactor
 from app.runners import messages
-from app.runners.messages import Context, Declined, Ended, Order, PlanMade, Previewed, Reply
+from app.runners.messages import Context, Declined, Order, PlanMade, Previewed, Reply
 from app.tools.admission import Admission, Checked, Refusal
 from app.tools.catalogue import INSTANCE, Catalogue, Entries
 from app.tools.planning import moved, plan_write
@@ -50,7 +51,8 @@ class Station:
         assert self._offered
         return self._offered[1:]
 
-    async def carry_out(self, order: Order) -> Reply:
+    async def carry_out(self, order: Order) -> Reply | Outcome:
+        """An `Outcome`, for a call that was admitted."""
         admission = self._admission()
         entry = admission.entry_for(order.tool, {INSTANCE: order.toolset})
         if entry is None or entry.tool.fingerprint != order.fingerprint:
@@ -72,12 +74,8 @@ class Station:
         if verdict.action == "ask" and approvals_missing(checked.quorums, order.context.approvals):
             return Declined(why="forbidden", text=_UNAPPROVED, policy_source="policy")
         outcome = await self._run(checked, order.context)
-        return Ended(
-            kind=outcome.kind,
-            text=await self._redactor.long_result(outcome.text),
-            policy_source=outcome.policy_source,
-            end_turn=outcome.end_turn and self._redactor.result(outcome.end_turn),
-        )
+        outcome = replace(outcome, end_turn=outcome.end_turn and self._redactor.result(outcome.end_turn))
+        return await redacted(outcome, self._redactor, order.context.tenant)
 
     def _admission(self) -> Admission:
         # Whether a write that no rule names needs approval is for the service to say.

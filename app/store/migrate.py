@@ -8,6 +8,7 @@ from sqlalchemy import Connection, NullPool, text
 
 from app.domain.errors import StartupError
 from app.store.database import Database, new_engine
+from app.store.faults import DatabaseUnavailable
 
 # The newest migration. Knowing it spares a start the import of Alembic; a test keeps it true.
 HEAD = "0007"
@@ -29,7 +30,11 @@ async def current_revision(database: Database) -> str | None:
 
 
 async def migrate(database: Database) -> None:
-    if await current_revision(database) != HEAD:
+    try:
+        revision = await current_revision(database)
+    except DatabaseUnavailable as error:
+        raise StartupError(f"Cannot read the database: {error.__cause__}") from error
+    if revision != HEAD:
         await asyncio.to_thread(_upgrade, database.dsn)
 
 

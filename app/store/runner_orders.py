@@ -17,12 +17,15 @@ from app.store.runners import CONNECTED
 HANDOVER_SECONDS = 12
 # For a runner that seems gone. It may only have been kept away by an outage.
 _BRIEF_HANDOVER_SECONDS = 2
+# After an outage of the database, runners get this long to come back before anything is withdrawn.
+_RETURN_SECONDS = 4
 _PAGE_BYTES = 4_000_000
+_RENEWED = f"now() + interval '{HANDOVER_SECONDS} s'"
 
 # A call is handed over only while the journal has it as running.
 _IS_WANTED = """
     (o.attempt_id IS NULL OR EXISTS (SELECT FROM tool_call_attempts WHERE id = o.attempt_id AND status = 'running'))"""
-_IS_WAITING = f"o.tenant = $1 AND o.runner = $2 AND o.status = 'waiting' AND o.start_by > now() AND {_IS_WANTED}"
+_IS_WAITING = f"o.tenant = $1 AND o.runner = $2 AND o.status = 'waiting' AND {_IS_WANTED}"
 
 
 class Progress(NamedTuple):
@@ -64,13 +67,13 @@ class Orders:
         await self.database.fetch(query, self.tenant, self.runner, attempt_id, keep)
 
     async def progress(self, order_id: UUID) -> Progress | None:
-        """Also withdraws an order that nobody took in time."""
+        """Also withdraws an order that nobody took in time, and a preview or plan whose process has gone silent."""
         query = """
             WITH overdue AS (
-                UPDATE runner_orders SET status = 'withdrawn'
-                WHERE id = $1 AND status = 'waiting' AND start_by <= now() RETURNING status)
+                UPDATE runner_orders SET status = 'withdrawn' WHERE id = $1 AND $2 AND start_by <= now()
+                AND (status = 'waiting' OR (status = 'handed' AND attempt_id IS NULL)) RETURNING status)
             SELECT coalesce((SELECT status FROM overdue), status), reply FROM runner_orders WHERE id = $1"""
-        rows = await self.database.fetch(query, order_id)
+        rows = await self.database.fetch(query, order_id, self.database.steady_seconds > _RETURN_SECONDS)
         return Progress(*rows[0]) if rows else None
 
     async def discard(self, order_id: UUID) -> None:
@@ -79,14 +82,17 @@ class Orders:
     async def hand_over(self, session: UUID, held: Sequence[UUID], most: int, *, takes_new: bool) -> list[str]:
         """The bodies of new orders, and of those that this very process was handed in a reply that it never got."""
         query = f"""
-            WITH candidates AS (
+            WITH still_held AS (
+                UPDATE runner_orders SET start_by = {_RENEWED}
+                WHERE id = ANY($4::uuid[]) AND session = $3 AND status = 'handed' AND attempt_id IS NULL
+            ), candidates AS (
                 SELECT id, start_by, octet_length(body) AS bytes FROM runner_orders o
                 WHERE ($6 AND {_IS_WAITING}) OR (
                     o.tenant = $1 AND o.runner = $2 AND o.status = 'handed' AND o.session = $3
                     AND o.id <> ALL($4::uuid[]) AND {_IS_WANTED})
                 ORDER BY start_by LIMIT $5 FOR UPDATE OF o SKIP LOCKED
             ), page AS (SELECT id, sum(bytes) OVER (ORDER BY start_by, id) - bytes AS before FROM candidates)
-            UPDATE runner_orders SET status = 'handed', session = $3
+            UPDATE runner_orders SET status = 'handed', session = $3, start_by = {_RENEWED}
             WHERE id = ANY(ARRAY(SELECT id FROM page WHERE before < {_PAGE_BYTES})) RETURNING body"""
         rows = await self.database.fetch(query, self.tenant, self.runner, session, held, most, takes_new)
         return [row["body"] for row in rows]

@@ -1,4 +1,4 @@
-"""The facade's part for runners: listing them, and their own two requests."""
+"""The facade's part for runners: listing them, and their own requests."""
 
 import time
 from datetime import datetime
@@ -8,7 +8,18 @@ from pydantic import BaseModel, Field
 
 from app.domain.callers import Caller
 from app.domain.encoding import encode
-from app.runners.messages import MOST_IN_HAND, POLL_SECONDS, Answer, Declined, Dispatch, Ended, Offer, Order, Poll
+from app.runners.messages import (
+    MOST_IN_HAND,
+    POLL_SECONDS,
+    Answer,
+    Declined,
+    Dispatch,
+    Ended,
+    FilePart,
+    Offer,
+    Order,
+    Poll,
+)
 from app.store import runners
 from app.store.runner_orders import Orders
 from app.turns.engine.runtime import Runtime
@@ -83,6 +94,9 @@ class Runners:
             status = _LATE_STATUSES.get(reply.kind) if isinstance(reply, Ended) else "rejected"
             late = status and f"{status}: {reply.text}"
         await orders.answer(order_id, answer.session, encode(reply.model_dump(mode="json")), late)
+
+    async def take_file_part(self, caller: Caller, order_id: UUID, part: FilePart) -> None:
+        await self._orders(caller).add_file_part(order_id, part.session, part.position, part.data)
 
     def _orders(self, caller: Caller) -> Orders:
         caller.require("runner", "Acting as a runner")

@@ -1,5 +1,6 @@
 """Promise 2 across the wire: links are cut, and replicas and runners die."""
 
+import asyncio
 from datetime import timedelta
 from uuid import uuid4
 
@@ -9,6 +10,7 @@ from app.store.database import connect
 from app.store.runner_orders import Orders
 from tests.faults.scenes import BRISK, assert_kept, hold_call
 from tests.support.cable import Cable
+from tests.support.postgres import sql
 from tests.support.waiting import eventually
 
 KEEP = timedelta(minutes=1)
@@ -94,6 +96,18 @@ async def test_an_order_goes_to_one_process_only_and_again_only_if_that_never_go
     await orders.answer(order, first, "the reply", None)
     await orders.answer(order, first, "another", None)
     assert await orders.progress(order) == ("answered", "the reply")
+
+
+async def test_a_silent_process_loses_a_preview_but_never_a_call(service, orders):
+    preview, call = uuid4(), uuid4()
+    for order in (preview, call):
+        await orders.place(order, None, "", KEEP)
+    await orders.hand_over(uuid4(), [], 9, takes_new=True)
+    sql(service.database, "UPDATE runner_orders SET attempt_id = id WHERE id = $1", call)
+    sql(service.database, "UPDATE runner_orders SET start_by = now() WHERE runner = $1", orders.runner)
+    while (await orders.progress(preview)).status != "withdrawn":
+        await asyncio.sleep(0.1)
+    assert (await orders.progress(call)).status == "handed"
 
 
 async def test_a_barred_write_is_never_placed_and_a_call_that_is_not_running_is_never_handed_over(orders):

@@ -65,6 +65,14 @@ def test_a_read_and_an_approved_write_run_there_and_its_credential_stays_there(h
     eventually(lambda: not sql(hub.database, "SELECT FROM runner_orders"))
 
 
+def test_a_long_result_arrives_whole_as_a_file_without_its_credential(api, provider, target):
+    body = "".join(f"line {number}\n" for number in range(80_000))
+    probe = target.probe(body + SECRET + "\n" + body)
+    turn_id = api.ask(provider.script(probe.call("far_read")).ask).last("ai_answer_end")["turn_id"]
+    (artifact,) = api.attempts(turn_id)[0]["artifacts"]
+    assert api.get(f"/v1/artifacts/{artifact['id']}").text == body + "[REDACTED]\n" + body
+
+
 def test_only_its_tenant_sees_it(hub, api):
     assert [(runner["name"], runner["connected"]) for runner in api.fetch("/v1/runners")["items"]] == [
         ("edge", True),

@@ -10,7 +10,7 @@ from app.api.dependencies import CurrentTurns, Page, PageWindow, page_from
 from app.domain.callers import Caller
 from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
-from app.runners.messages import Answer, Dispatch, Poll
+from app.runners.messages import Answer, Dispatch, FilePart, Poll
 from app.tools.arguments import shape_fault
 from app.turns.runners import RunnerView
 
@@ -43,3 +43,9 @@ async def poll_for_orders(body: Poll, caller: CurrentRunner, turns: CurrentTurns
 async def answer_order(order_id: UUID, body: Answer, caller: CurrentRunner, turns: CurrentTurns) -> None:
     """For `inquest runner`. A repeat changes nothing."""
     await turns.runners.answer(caller, order_id, body)
+
+
+@router.post("/orders/{order_id}/parts", status_code=204)
+async def add_file_part(order_id: UUID, body: FilePart, caller: CurrentRunner, turns: CurrentTurns) -> None:
+    """For `inquest runner`: a part of a result's files, ahead of the answer."""
+    await turns.runners.take_file_part(caller, order_id, body)
