@@ -14,10 +14,10 @@ _EXAMPLES = 3
 # The full size, the short size, and what is counted.
 _SIZES = {
     "turns": (2_000, 150, "the least number of turns"),
-    "faults": (100, 10, "the number of faults"),
+    "faults": (100, 12, "the number of faults"),
     "calm_inputs": (16, 5, "heavy inputs that another tenant sends before the first fault"),
     "clients": (24, 24, "clients at once"),
-    "patience": (120, 60, "seconds after which a turn counts as stuck"),
+    "patience": (180, 120, "seconds after which a turn counts as stuck"),
     "max_seconds": (1_800, 300, "seconds after which no turn or fault is begun, and the run fails"),
 }
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from tests.chaos.story import ENDINGS
+from tests.chaos.story import ENDINGS, WRITES
 from tests.chaos.witness import result_for
 from tests.support.api import Events
 from tests.support.histories import request_faults
@@ -82,7 +82,7 @@ def needless_unknowns(story, stored, faults):
 
 
 def _side_effects(story, key, tool, effects):
-    if tool == "write" and len(effects) > 1:
+    if tool in WRITES and len(effects) > 1:
         yield "write repeated", f"{key} reached the target {len(effects)} times"
     if effects and story.versions[key]:
         yield "write on a stale plan", f"{key} ran, although its target moved while it waited"
@@ -91,7 +91,7 @@ def _side_effects(story, key, tool, effects):
             yield "tool ran ahead of the journal", f"run {count} of {key} found {effect.executions} committed"
         approved = [v.arguments for at, v in story.sent.get(key, ()) if v.approved and at < effect.at]
         overruled = any(not v.approved or v.arguments != effect.arguments for v in story.accepted.get(key, ()))
-        if tool != "read" and (effect.arguments not in approved or overruled):
+        if "write" in tool and (effect.arguments not in approved or overruled):
             yield "write unapproved", f"{effect.arguments} ran; accepted were {story.accepted.get(key)}"
 
 
@@ -112,7 +112,8 @@ def _journal(story, key, attempt, effects):
         "no sign that the write took effect": bool(effects)
         and attempt["effect"] == "write"
         and status not in ("succeeded", "outcome_unknown", "running"),
-        "a stale plan that had not moved": attempt["error_code"] == "stale_plan" and not story.versions[key],
+        "a stale plan that had not moved": attempt["error_code"] == "stale_plan"
+        and not (story.versions[key] or "There was no answer" in attempt["result"]),
         "another decision than the one accepted": any(
             attempt["decided_by"] is None or verdict.approved == (status == "denied") for verdict in accepted
         ),

@@ -11,10 +11,11 @@ from tests.support.waiting import eventually
 TAKEOVER_SECONDS = 2
 GRACE_SECONDS = 5
 _EXIT_SECONDS = 45
-# Dealt whole before it is shuffled again, so that ten faults hold every kind.
+# Dealt whole before it is shuffled again, so that twelve faults hold every kind.
 _DECK = [
     *["SIGKILL", "SIGSTOP"] * 2,
     *("SIGTERM", "Network cut", "Config reload", "Postgres crash", "Postgres restart", "Postgres failover"),
+    *("Runner SIGKILL", "Runner network cut"),
 ]
 # After a fault has healed, its takeovers may still be to come.
 _AFTERMATH_SECONDS = 3 * TAKEOVER_SECONDS
@@ -23,12 +24,12 @@ _AFTERMATH_SECONDS = 3 * TAKEOVER_SECONDS
 class Faults:
     """Two may overlap, but never on the same victim."""
 
-    def __init__(self, seed, replicas, postgres, cables):
+    def __init__(self, seed, replicas, postgres, runner, cables):
         self.injected = Counter()
         self.complaints = []
         self._chance = random.Random(f"{seed} faults")
         self._replicas, self._postgres = replicas, postgres
-        self._cables = dict(zip(replicas, cables, strict=True))
+        self._runner, self._cables = runner, cables
         self._harmful_spans = []
         self._deck, self._under_way = [], {}
         self._threads = ThreadPoolExecutor(2)
@@ -36,7 +37,8 @@ class Faults:
     def inject_next(self):
         self._deck = self._deck or self._chance.sample(_DECK, len(_DECK))
         kind = self._deck.pop()
-        victim = self._postgres if kind.startswith("Postgres") else self._chance.choice(self._replicas)
+        victim = {"Postgres": self._postgres, "Runner": self._runner}.get(kind.split()[0])
+        victim = victim or self._chance.choice(self._replicas)
         # On both sides of the takeover time.
         seconds = self._chance.uniform(0.2, 2.5) * TAKEOVER_SECONDS
         if victim in self._under_way:
@@ -50,7 +52,7 @@ class Faults:
         self._threads.shutdown()
         for fault in self._under_way.values():
             fault.result()
-        for replica in self._replicas:
+        for replica in (*self._replicas, self._runner):
             self._expect_alive(replica)
 
     def reload(self, replica):
@@ -85,7 +87,7 @@ class Faults:
         if kind == "Config reload":
             self.reload(victim)
             return
-        if kind == "Network cut":
+        if kind.lower().endswith("network cut"):
             self._cables[victim].cut()
             time.sleep(2 * seconds)
             self._cables[victim].mend(reset=self.injected[kind] % 2 == 0)

@@ -13,17 +13,19 @@ from tests.chaos import checker, noise, schedules
 from tests.chaos.client import Client
 from tests.chaos.faults import GRACE_SECONDS, TAKEOVER_SECONDS, Faults
 from tests.chaos.source import copy_source
-from tests.chaos.story import draw
+from tests.chaos.story import WRITES, draw
 from tests.chaos.witness import running_witness
 from tests.support.api import Api
 from tests.support.cable import Cable
 from tests.support.postgres import ReplicatedPostgres, sql
 from tests.support.provider import running_provider
 from tests.support.receiver import running_receiver
+from tests.support.runner import RunnerProcess, runner_key
 from tests.support.service import Launcher
 from tests.support.waiting import eventually
 
 _REPLICAS = 3
+_FAR_SECONDS = 10
 _KEY = {"name": "oncall", "key": "oncall-key-" * 4, "roles": ["admin"]}
 # After this long without a byte, a client takes its replica for frozen and tries another.
 _SILENCE_SECONDS = 3
@@ -50,7 +52,7 @@ def run(options, folder):
         worker = {"takeover_after_seconds": TAKEOVER_SECONDS, "shutdown_grace_seconds": GRACE_SECONDS}
         cables = [stack.enter_context(Cable(postgres.ports)) for _ in range(_REPLICAS)]
         scheduled = schedules.Schedules(provider, stack.enter_context(running_receiver()))
-        keys = [_KEY, noise.KEY, schedules.KEY]
+        keys = [_KEY, noise.KEY, schedules.KEY, runner_key("edge")]
         settings = {"env": {"PYTHONPATH": source}, "worker": worker, "auth": {"keys": keys}, **scheduled.config}
         # Without its option, as Inquest must find the primary by itself.
         hosts = database.partition("?")[0]
@@ -58,7 +60,13 @@ def run(options, folder):
         urls = [replica.wait_until_ready().url for replica in replicas]
         apis = [stack.enter_context(Api(url, _KEY["key"], seconds=_SILENCE_SECONDS)) for url in urls]
         scheduled.begin(replicas[0])
-        faults, began = Faults(options.seed, replicas, postgres, cables), time.monotonic()
+        link = stack.enter_context(Cable([replica.port for replica in replicas]))
+        far = [witness.tool(f"far_{effect}", effect, timeout_seconds=_FAR_SECONDS) for effect in ("read", "write")]
+        runner = RunnerProcess(
+            folder / "runner", link.any_url, "edge", {"toolsets": {"far": {"tools": far}}}, settings["env"]
+        )
+        cable_of = dict(zip([*replicas, stack.enter_context(runner)], [*cables, link], strict=True))
+        faults, began = Faults(options.seed, replicas, postgres, runner, cable_of), time.monotonic()
         neighbour = noise.Noise(replicas, provider, witness)
 
         def calm():
@@ -130,7 +138,7 @@ def _rage(options, faults, apis, calm, new_story):
 def _figures(stories, stored, effects, injected, replicas):
     statuses = Counter(rows.turn["status"] for rows in stored)
     attempts = [(a, effects[a["arguments"]["key"]]) for rows in stored for a in rows.attempts]
-    writes = [(a, seen) for a, seen in attempts if a["tool_name"] == "write"]
+    writes = [(a, seen) for a, seen in attempts if a["tool_name"] in WRITES]
     unknown = [(a, seen) for a, seen in writes if a["status"] == "outcome_unknown"]
     return {
         "Faults": injected.total(),
@@ -142,10 +150,14 @@ def _figures(stories, stored, effects, injected, replicas):
         "Takeovers": sum(replica.log.count("whose worker went silent") for replica in replicas),
         "Restarted steps": sum(rows.events.names.count("step_restarted") for rows in stored),
         "Reads and idempotent writes run again": sum(
-            len(seen) > 1 for a, seen in attempts if a["tool_name"] != "write"
+            len(seen) > 1 for a, seen in attempts if a["tool_name"] not in WRITES
         ),
         "Writes proposed": len(writes),
         "  reached the target": sum(bool(seen) for _, seen in writes),
+        "    through the runner": sum(bool(seen and a["runner"]) for a, seen in writes),
+        "  failed, as the runner was offline": sum(
+            "offline" in (a["result"] or "") or "never reached" in (a["result"] or "") for a, _ in writes
+        ),
         "  denied": sum(a["status"] == "denied" for a, _ in writes),
         "  refused, as their target had moved": sum(a["error_code"] == "stale_plan" for a, _ in writes),
         "  outcome_unknown": len(unknown),

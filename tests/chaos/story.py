@@ -8,6 +8,9 @@ from tests.support.api import Event
 from tests.support.provider import Call, Reply
 
 ENDINGS = {"ai_answer_end": "completed", "turn_cancelled": "cancelled", "error": "failed"}
+# Those that may start only once. The second is the runner's.
+WRITES = ("write", "far_write")
+_SHARES = {"read": 6, "write": 6, "idempotent_write": 2, "far_read": 1, "far_write": 3}
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def draw(seed, number, provider, witness):
 
     for step in range(chance.randint(1, 3)):
         calls = []
-        for tool in chance.choices(["read", "write", "idempotent_write"], [4, 4, 1], k=chance.randint(1, 3)):
+        for tool in chance.choices(list(_SHARES), _SHARES.values(), k=chance.randint(1, 3)):
             key = f"turn-{number}-step-{step}-call-{len(calls)}"
             tools[key], witness.seconds[key] = tool, chance.choice([0, 0.05, 0.3, 0.8])
             calls.append(Call(tool, {"key": key}))
