@@ -5,7 +5,7 @@ from typing import Any
 
 import mcp_types
 import orjson
-from mcp.shared._middleware import MCPMessage, SendNext
+from mcp.client import MCPMessage, SendNext
 from pydantic import TypeAdapter, ValidationError
 
 from app.domain.json_types import Json
