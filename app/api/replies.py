@@ -22,7 +22,7 @@ from app.turns.following import Cursor
 from app.turns.starting import NewTurn
 from app.turns.views import TurnView, view
 
-_STUCK_READER_SECONDS = 120
+STUCK_READER_SECONDS = 120
 _IDEMPOTENCY_KEY_CHARS = 255
 
 EVENT_STREAM = {"text/event-stream": {"schema": {"$ref": "#/components/schemas/Event"}}}
@@ -130,7 +130,7 @@ class Replier:
                     yield chunk
 
         heartbeat = self.turns.config.limits.heartbeat_seconds
-        return EventSourceResponse(while_admitted(), ping=heartbeat, send_timeout=_STUCK_READER_SECONDS, sep="\n")
+        return EventSourceResponse(while_admitted(), ping=heartbeat, send_timeout=STUCK_READER_SECONDS, sep="\n")
 
 
 def _digest(settings: TurnSettings) -> str:

@@ -142,6 +142,8 @@ class Progress(BaseModel):
     told_time: datetime | None = None
     unknown_calls: int = 0
     result_was_cut: bool = False
+    # Of the whole conversation so far.
+    has_text_files: bool = False
     mended_answers: int = 0
     post_processing: bool = False
     # Why the model's answer ended.

@@ -150,6 +150,7 @@ class Starter:
             origin=new.origin,
             schedule_id=new.schedule_id,
         )
+        turn.progress.has_text_files = bool(previous and previous.progress.has_text_files)
         state = TurnState(turn, new=True)
         author = Author(kind="person", name=caller.name)
         *earlier, question = redactor.hide_in(new.messages) or [{"role": "user", "content": turn.ask}]

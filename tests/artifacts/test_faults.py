@@ -1,6 +1,7 @@
 """A worker that loses its turn, or its database, while it stores a write's file."""
 
 import asyncio
+import re
 from uuid import UUID
 
 import asyncpg
@@ -92,3 +93,23 @@ async def test_a_fault_of_the_store_leaves_a_write_succeeded_once(world, monkeyp
     (attempt,) = await turns.journal.of_turn(ADMIN, turn.id)
     assert (attempt.status, attempt.result, world.started[attempt.id]) == ("succeeded", result, 1)
     assert len(attempt.artifacts) == (result == "changed")
+
+
+async def test_a_turn_without_files_asks_nothing_about_them(world, monkeypatch):
+    statements = []
+
+    def noting(send):
+        return lambda statement, *arguments: statements.append(str(statement)) or send(statement, *arguments)
+
+    async def call(call):
+        return Outcome("success", "changed")
+
+    monkeypatch.setattr(world, "call", call)
+    for name in ("run", "fetch"):
+        monkeypatch.setattr(world.database, name, noting(getattr(world.database, name)))
+    turns, turn = await begin_write(world)
+    await until(lambda: any(not reply.done() for reply in world.model_calls))
+    world.model_calls[-1].set_result([])
+    await world.tasks[0]
+    assert (await turns.get(ADMIN, turn.id)).turn.status == "completed"
+    assert statements and not re.search(r"artifact_|(FROM|INTO) artifacts", " ".join(statements))

@@ -175,6 +175,9 @@ def test_the_model_pages_searches_and_folds_redacted_text(ana, provider):
     assert found.endswith("FATAL [REDACTED] Ünknown") and "FATAL" in folded and len(folded) < 2_000
     assert end == f"{len(text) - 7}: the end" and TARGET_TOKEN[:10] not in json.dumps(script.requests)
     assert ana.download(file).content == log and ana.turn(turn["turn_id"])["attachments"] == [file]
+    script.steps += ["Seen.", read(file["id"], search="the end")]
+    ana.ask("And now?", conversation_id=turn["conversation_id"], allowed_tools=["read"])
+    assert script.results()[-1] == end
 
 
 def test_images_reach_the_model_but_not_the_stored_history(service, ana, provider):

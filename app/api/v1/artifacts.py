@@ -1,7 +1,8 @@
 """The routes that upload, download and delete artifacts."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from urllib.parse import quote
 from uuid import UUID
@@ -11,14 +12,15 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
+from starlette.types import Message, Send
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.body_limit import UPLOAD_PATH
 from app.api.dependencies import CurrentTurns
-from app.api.replies import CurrentReplier
+from app.api.replies import STUCK_READER_SECONDS, CurrentReplier
 from app.artifacts.kinds import SIGNED_TYPES, UNKNOWN_TYPE
 from app.artifacts.spool import Spool
-from app.domain.errors import InvalidRequest
+from app.domain.errors import InvalidRequest, NotFound
 from app.domain.files import Artifact, File
 
 router = APIRouter(prefix=UPLOAD_PATH, tags=["artifacts"])
@@ -50,6 +52,18 @@ class _WholeForm(MultiPartParser):
             await form.close()
             raise MultiPartException("The body ends before its last boundary, so the file may be incomplete.")
         return form
+
+
+class _Download(StreamingResponse):
+    """Gives up on a reader that takes nothing, which would keep its place among the streams for good."""
+
+    async def stream_response(self, send: Send) -> None:
+        async def send_in_time(message: Message) -> None:
+            await asyncio.wait_for(send(message), STUCK_READER_SECONDS)
+
+        # The body is then shorter than its Content-Length, so no client takes it for whole.
+        with suppress(TimeoutError, NotFound):
+            await super().stream_response(send_in_time)
 
 
 @asynccontextmanager
@@ -92,7 +106,7 @@ async def download_artifact(artifact_id: UUID, replier: CurrentReplier) -> Respo
         "Content-Length": str(artifact.size),
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(artifact.name, safe='')}",
     }
-    return StreamingResponse(replier.turns.artifacts.content(artifact), headers=headers)
+    return _Download(replier.turns.artifacts.content(artifact), headers=headers)
 
 
 @router.delete("/{artifact_id}", status_code=204)

@@ -70,9 +70,10 @@ class CallRouter:
     @property
     def listing(self) -> Listing:
         """The turn's policy and tools as they are now. It is built again when a toolset's list changes."""
-        served, was_cut = self.catalogue.current(), self._state.turn.progress.result_was_cut
-        if self._latest is None or self._latest[0] is not served or self._latest[1] != was_cut:
-            self._latest = served, was_cut, self._list(self._build_admission(served, was_cut))
+        progress = self._state.turn.progress
+        served, has_more = self.catalogue.current(), progress.result_was_cut or progress.has_text_files
+        if self._latest is None or self._latest[0] is not served or self._latest[1] != has_more:
+            self._latest = served, has_more, self._list(self._build_admission(served, has_more))
         return self._latest[2]
 
     # 1. Checking
@@ -295,7 +296,7 @@ class CallRouter:
         forced = choice["function"]["name"] if isinstance(choice := turn.options.tool_choice, dict) else None
         return list_tools(admission, most=most, room=prompt_room(self.snapshot.model_of(turn)), forced=forced)
 
-    def _build_admission(self, served: Entries, result_was_cut: bool) -> Admission:
+    def _build_admission(self, served: Entries, has_more_to_read: bool) -> Admission:
         turn, config = self._state.turn, self.snapshot.config
         options = turn.options
         # Both the key's list at the turn's start and its list today apply, so narrowing a key reaches running turns.
@@ -304,7 +305,7 @@ class CallRouter:
             of_key=[options.key_tools, *([[glob for globs in today for glob in globs]] if today else [])],
             allowed=options.allowed_tools,
             disallowed=options.disallowed_tools,
-            always_allowed=[READ_RESULT] if result_was_cut else [],
+            always_allowed=[READ_RESULT] if has_more_to_read else [],
         )
         entries = with_client_tools(served, options.client_tools)
         preapproved = (

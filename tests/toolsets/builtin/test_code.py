@@ -6,6 +6,7 @@ import re
 import psutil
 import pytest
 
+from tests.support.builtin import example
 from tests.support.toolsets import bench
 
 
@@ -18,6 +19,11 @@ async def tools(tmp_path):
 async def test_it_is_off_until_the_config_names_it(tmp_path):
     async with bench(tmp_path) as tools:
         assert "run_code" not in tools.tools
+
+
+async def test_the_example_runs_code(monkeypatch):
+    async with example("code", monkeypatch) as tools:
+        assert await tools.text("run_code", code="print(6 * 7)") == "42\n"
 
 
 async def test_without_its_sandbox_it_is_unavailable(tmp_path, monkeypatch):
