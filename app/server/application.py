@@ -115,6 +115,8 @@ async def open_service(source: ConfigSource, config: Config, deployment: Deploym
         app.state.schedules = Schedules(app.state.turns, database)
         with suppress(DatabaseUnavailable):
             await declare(database, background.runtime.snapshot)
-        background.repeat(LOOK_SECONDS, Scheduler(app.state.turns, database).start_due)
+        scheduler = Scheduler(app.state.turns, database)
+        stack.callback(scheduler.stop)
+        background.repeat(LOOK_SECONDS, scheduler.start_due)
         app.state.is_healthy = background.is_healthy
         yield Service(app, background, reloader)

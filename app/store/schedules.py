@@ -30,7 +30,7 @@ _IS_DECLARED = f"EXISTS (SELECT FROM processes WHERE {ALIVE} AND schedules.confi
 _DUE = f"""
     SELECT to_json(s)::text, now() FROM schedules s
     WHERE next_due_at <= now() AND (config_digest IS NULL OR config_digest = ANY($1::text[]))
-    AND (id, revision) NOT IN (SELECT * FROM unnest($2::uuid[], $3::bigint[]))
+    AND (id, revision) NOT IN (SELECT * FROM unnest($2::uuid[], $3::bigint[])) AND tenant <> ALL($4::text[])
     AND NOT EXISTS (SELECT FROM turns WHERE id = s.last_turn_id AND finished_at IS NULL)
     ORDER BY next_due_at LIMIT {_DUE_AT_ONCE}"""
 _AS_READ = "id = (SELECT id FROM schedules WHERE id = $1 AND revision = $2 FOR NO KEY UPDATE SKIP LOCKED)"
@@ -96,10 +96,11 @@ async def find_undeclared(database: Database, schedule_id: UUID) -> Schedule | N
 
 
 async def due(
-    database: Database, config_digests: Collection[str], but_revisions: Mapping[UUID, int]
+    database: Database, config_digests: Collection[str], but_revisions: Mapping[UUID, int], but_tenants: Collection[str]
 ) -> list[tuple[Schedule, datetime]]:
     """Those that are due and have no open run, each with the database's time."""
-    rows = await database.fetch(_DUE, list(config_digests), list(but_revisions), list(but_revisions.values()))
+    lists = map(list, (config_digests, but_revisions, but_revisions.values(), but_tenants))
+    rows = await database.fetch(_DUE, *lists)
     return [(Schedule.model_validate_json(row), now) for row, now in rows]
 
 

@@ -1,7 +1,9 @@
 """Starts a turn for each due time. Every replica tries, and the schedule's revision lets one of them commit."""
 
+import asyncio
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
@@ -39,6 +41,8 @@ class Scheduler:
         self._database = database
         self._refusals: dict[UUID, _Refusal] = {}
         self._refused_under = turns.config
+        # One task to a tenant, since a start can be slow, as with a costly schema, and must not hold up another's.
+        self._starting: dict[str, asyncio.Task[None]] = {}
 
     async def start_due(self) -> None:
         if self._turns.is_draining:
@@ -48,18 +52,34 @@ class Scheduler:
         digests, moment = await declare(self._database, self._turns.snapshot), time.monotonic()
         self._refusals = {key: old for key, old in self._refusals.items() if old.retry_at > moment - _RETRY_SECONDS}
         resting = {key: refusal.revision for key, refusal in self._refusals.items() if refusal.retry_at > moment}
-        for schedule, now in await schedules.due(self._database, digests, resting):
-            try:
-                await self._start(schedule, now)
-            except Superseded:
-                pass
-            except DatabaseUnavailable:
-                raise
-            except (Problem, ValueError) as error:
-                await self._note_refusal(schedule, now, str(error))
-            except Exception:
-                log.exception("The schedule %s could not start", schedule.id)
-                await self._note_refusal(schedule, now, "Inquest failed unexpectedly; its log has the cause")
+        self._starting = {tenant: task for tenant, task in self._starting.items() if not task.done()}
+        due = await schedules.due(self._database, digests, resting, self._starting)
+        for tenant in {schedule.tenant for schedule, _ in due}:
+            own = [(schedule, now) for schedule, now in due if schedule.tenant == tenant]
+            self._starting[tenant] = asyncio.create_task(self._start_each(own))
+
+    def stop(self) -> None:
+        for task in self._starting.values():
+            task.cancel()
+
+    async def _start_each(self, due: list[tuple[Schedule, datetime]]) -> None:
+        with suppress(DatabaseUnavailable):
+            for schedule, now in due:
+                if not self._turns.is_draining:
+                    await self._start_or_note(schedule, now)
+
+    async def _start_or_note(self, schedule: Schedule, now: datetime) -> None:
+        try:
+            await self._start(schedule, now)
+        except Superseded:
+            pass
+        except DatabaseUnavailable:
+            raise
+        except (Problem, ValueError) as error:
+            await self._note_refusal(schedule, now, str(error))
+        except Exception:
+            log.exception("The schedule %s could not start", schedule.id)
+            await self._note_refusal(schedule, now, "Inquest failed unexpectedly; its log has the cause")
 
     async def _start(self, schedule: Schedule, now: datetime) -> None:
         config, due_at = self._turns.config, schedule.next_due_at

@@ -138,6 +138,24 @@ def test_a_start_that_fails_half_way_leaves_the_time_due(desk, replicas):
     assert [run["due_at"] for run in eventually(lambda: desk.runs(schedule))] == [due_at]
 
 
+def test_a_start_that_hangs_holds_up_no_other_tenants(desk):
+    stuck = desk.make(desk.crowd)
+    sql(desk.database, "CREATE TABLE gate AS SELECT")
+    hang = "BEGIN WHILE EXISTS (SELECT FROM gate) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END"
+    sql(desk.database, f"CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS '{hang}'")
+    when = "NEW.tenant = 'crowded'"
+    sql(desk.database, f"CREATE TRIGGER hang BEFORE INSERT ON turns FOR EACH ROW WHEN ({when}) EXECUTE FUNCTION hang()")
+    # One for each replica to hang on.
+    for schedule in (stuck, desk.make(desk.crowd)):
+        desk.make_due(schedule)
+    sleeping = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'"
+    eventually(lambda: len(sql(desk.database, sleeping)) == 2)
+    desk.let_the_scheduler_pass()
+    assert desk.crowd.fetch("/v1/turns")["items"] == []
+    sql(desk.database, "DELETE FROM gate")
+    eventually(lambda: len(desk.crowd.fetch("/v1/turns")["items"]) == 2)
+
+
 def test_a_run_that_is_open_holds_the_next_back(desk, provider, target):
     schedule = desk.make(desk.ann, provider.script(target.probe().call("write")).ask, approval_mode="default")
     paused = desk.run(schedule, until=["paused"])
