@@ -1,6 +1,7 @@
 """The key `schedules`."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from typing import Annotated
 from uuid import UUID, uuid5
@@ -22,7 +23,7 @@ class ScheduleConfig(Definition, Section):
     @property
     def id(self) -> UUID:
         """The same on every replica, and through every edit but of its name or tenant."""
-        return uuid5(_NAMESPACE, f"{self.tenant}\n{self.name}")
+        return uuid5(_NAMESPACE, unicodedata.normalize("NFC", f"{self.tenant}\n{self.name}"))
 
     @property
     def digest(self) -> str:
@@ -32,9 +33,9 @@ class ScheduleConfig(Definition, Section):
 
 
 def _named_apart(schedules: tuple[ScheduleConfig, ...]) -> tuple[ScheduleConfig, ...]:
-    for (_, name), count in Counter((schedule.tenant, schedule.name) for schedule in schedules).items():
-        if count > 1:
-            raise ValueError(f"two schedules are named {name}")
+    counts = Counter(schedule.id for schedule in schedules)
+    if repeated := next((schedule for schedule in schedules if counts[schedule.id] > 1), None):
+        raise ValueError(f"two schedules are named {repeated.name}")
     return schedules
 
 

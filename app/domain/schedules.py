@@ -1,10 +1,11 @@
 """Schedules as they are defined and stored, and the verdicts of those that are checks."""
 
+import unicodedata
 from datetime import datetime
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from app.domain.encoding import encode
@@ -17,6 +18,12 @@ from app.domain.timing import Timing
 NAME_CHARS = 200
 _MOST_DEFINITION_BYTES = 64_000
 LONGEST_INTERVAL = 366 * 86_400
+
+
+def _label(name: str) -> str:
+    if not name.strip() or any(unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError("must be one line of text")
+    return name
 
 
 class _Function(TypedDict):
@@ -33,7 +40,7 @@ class Definition(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(min_length=1, max_length=NAME_CHARS, pattern=r"^\P{C}*[^\p{C}\p{Z}]\P{C}*$")
+    name: Annotated[str, Field(max_length=NAME_CHARS), AfterValidator(_label)]
     ask: str = Field(pattern=r"\S")
     cron: Annotated[str, Field(max_length=500)] | None = Field(None, description="Five fields, as in crontab.")
     timezone: str = Field("UTC", max_length=64, pattern=r"^[A-Za-z0-9_+/-]+$", description="Of `cron`.")

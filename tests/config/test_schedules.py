@@ -18,6 +18,8 @@ def load(*schedules):
         ([DISKS | {"model": "other"}], "Disks: model: other is not one of"),
         ([DISKS | {"response_format": {"type": "json_schema"}}], "Disks: response_format: json_schema.schema"),
         ([DISKS | {"tool_choice": {"function": {}}}], "tool_choice"),
+        ([DISKS | {"name": "a\nb"}], "must be one line of text"),
+        ([DISKS | {"name": "\u00e9"}, DISKS | {"name": "e\u0301"}], "two schedules are named"),
         ([DISKS | {"chek": True}], "chek"),
     ],
 )
@@ -30,3 +32,8 @@ def test_an_edit_keeps_the_id_and_another_tenant_has_its_own():
     (first, other), (edited,) = load(DISKS, DISKS | {"tenant": "shop"}), load(DISKS | {"owner": "ann"})
     assert first.id == edited.id != other.id
     assert first.digest == load(DISKS | {"every_seconds": "600", "check": False})[0].digest != edited.digest
+
+
+def test_a_name_may_hold_joined_emoji():
+    name = "\U0001f469\u200d\U0001f692 On call"
+    assert load(DISKS | {"name": name})[0].name == name
