@@ -17,6 +17,7 @@ from app.llm.faults import Fault, fault_of_status, with_notes
 from app.llm.profile import Profile
 from app.llm.route import OLLAMA
 from app.llm.stream.assembler import Assembler
+from app.llm.transports.references import tame_references
 
 # Without these, importing LiteLLM calls the network and reads `.env`.
 _OFFLINE = {
@@ -93,6 +94,7 @@ class LiteLLMTransport:
         litellm = _loading().result()
         # LiteLLM changes what it is given, and the tools and messages are shared with other requests.
         arguments = self._arguments | orjson.loads(orjson.dumps(payload))
+        tame_references(arguments)
         reasons: set[str] = set()
         _reasons_seen.set(reasons)
         try:
