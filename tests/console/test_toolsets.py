@@ -75,8 +75,3 @@ def test_a_person_signs_in_to_an_mcp_server(page, service, guarded):
     press(card, "Sign in")
     expect(card).to_contain_text("2 tools")
     assert page.url == f"{service.url}/#/toolsets" and guarded.access
-
-    press(card, "Delete")
-    press(card, "Delete guarded")
-    expect(card).to_have_count(0)
-    assert not guarded.access

@@ -179,6 +179,10 @@ def _mcp_faults(server: McpServerConfig) -> Iterator[Fault]:
 def _declared_faults(config: ToolsetConfig) -> Iterator[Fault]:
     if not config.tools and not config.openapi:
         yield Fault((), "give `tools`, `openapi`, or an MCP server's `url`")
+    if len(orjson.dumps(config.config)) > _CONSTANT_BYTES:
+        yield Fault(("config",), f"may have {_CONSTANT_BYTES:,} bytes")
+    if config.openapi and len(config.openapi.model_dump_json(exclude={"inline"}, exclude_unset=True)) > _TOOL_BYTES:
+        yield Fault(("openapi",), f"may have {_TOOL_BYTES:,} bytes besides `inline`")
     for place, template in config.templates():
         for key in sorted(template.required_config_keys - config.config.keys()):
             yield Fault(place, f"the toolset's `config` has no key {key}")

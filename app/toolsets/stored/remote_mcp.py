@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import orjson
 from mcp import Client
+from yarl import URL
 
 from app.config.mcp import McpServerConfig
 from app.domain.encoding import storable_json
@@ -82,7 +83,9 @@ class RemoteMcp:
         return list(self._redactor.hide_in(self._transport.tokens.hide_in(storable_json(listing))))
 
     async def preview(self, tool: Tool, arguments: Json) -> Preview:
-        description = f"{self.name}/{tool.name} {orjson.dumps(arguments).decode()}"
+        """With the server's origin, since the toolset's name is whatever its owner chose."""
+        origin = URL(self._config.config.url).origin()
+        description = f"{self.name}/{tool.name} at {origin} {orjson.dumps(arguments).decode()}"
         return Preview(description, tool.effect, ask_reason=self._config.ask_reason(tool.name))
 
     async def plan(self, call: Call) -> None:

@@ -76,6 +76,8 @@ def mcp(**config):
         (tool(description="x" * 40_000), "over 32,000 bytes"),
         ({"tools": [{"name": f"t{n}", "http": GET} for n in range(129)]}, "may have 128"),
         (tool(description="x" * 150_000), "150,000 bytes"),
+        (api() | {"config": {"a": "x" * 8_000}}, "config: may have 8,000 bytes"),
+        (api(query={"a": "x" * 32_000}), "openapi: may have 32,000 bytes"),
         ({}, "give `tools`"),
         ({"tools": [1], "openapi": 2}, "must be a mapping"),
     ],

@@ -3,16 +3,19 @@
 import asyncio
 import socket
 import ssl
+import subprocess
 
 import httpx2
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import TestServer
 from yarl import URL
 
 from app.config.stored_toolsets import StoredToolsetsConfig
 from app.demo.loopback import serve_in_thread
 from app.toolsets.http_client import Request, open_http_client
 from app.toolsets.stored.hosts import MOST_REPLY_BYTES, GuardedTransport, Hosts, OutsideAllowedHosts
+from tests.support.programs import require_program
 
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -54,6 +57,28 @@ async def test_a_listed_network_is_dialled_under_the_name_and_a_long_reply_is_cu
         with pytest.raises(httpx2.ReadError, match="is over"):
             await client.get(str(named), params={"key": flood.key})
     assert [request.headers["Host"] for request in probe.requests] == [named.host_port_subcomponent] * 2
+
+
+async def test_a_certificate_is_checked_against_the_name_and_not_the_address(named, tmp_path):
+    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=desk -keyout key.pem -out ca.pem"
+    command = [require_program("openssl"), "req", *options.split(), "-addext", "subjectAltName=DNS:desk.test"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    serving, trust = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context(cafile=tmp_path / "ca.pem")
+    serving.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    server = TestServer(web.Application(), host="127.0.0.1")
+    await server.start_server(ssl=serving)
+    right, wrong = (URL(f"https://{name}.test:{server.port}") for name in ("desk", "other"))
+    hosts = hosts_for(URL(f"https://*.test:{server.port}"), "127.0.0.0/8")
+
+    async with (
+        server,
+        open_http_client(hosts) as http,
+        httpx2.AsyncClient(transport=GuardedTransport(hosts, trust)) as client,
+    ):
+        assert (await client.get(str(right))).status_code == 404
+        assert "HTTP 404" in (await http.confined_to(right, trust).send(Request("GET", right), "read")).text
+        with pytest.raises(httpx2.ConnectError, match="Hostname mismatch"):
+            await client.get(str(wrong))
 
 
 async def test_nothing_goes_to_another_origin_directly_or_by_a_redirect(target):

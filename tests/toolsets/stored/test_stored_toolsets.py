@@ -293,6 +293,7 @@ def test_an_mcp_servers_tool_runs_only_as_it_was_saved(world, provider):
     assert [tool["name"] for tool in saved["tools"] if tool["effect"] == "read"] == ["desk__look"]
     script = provider.script([Call("desk__look", {"text": "a"}), Call("desk__fail"), Call("desk__change")])
     pause = world.ana.pause(script.ask)
+    assert f"at http://127.0.0.1:{mcp.port} " in pause["pending_approvals"][0]["description"]
     mcp.offer({"name": "change", "description": "Something else"})
     world.ana.decide(pause)
     assert world.ana.statuses(pause["turn_id"]) == ["succeeded", "failed", "rejected"]
@@ -338,6 +339,16 @@ def test_a_person_signs_in_and_two_replicas_spend_a_refresh_token_once(world, pr
     guarded.refresh.clear()
     lapsed = attempt_of(world.ana, provider, Call("desk__change", {"text": "b"}), preapproved_tools=["*"])
     assert (lapsed["status"], guarded.changes) == ("failed", []) and "must sign in" in lapsed["result"]
+
+
+def test_a_deletion_revokes_the_tokens(world):
+    put(world.ana, {"config": {"url": world.guarded.url, "oauth": {}}})
+    world.ana.post("/v1/toolsets/desk/sign-in/finish", json=callback_for(world.ana)).raise_for_status()
+    token = world.guarded.issued[-2]
+    assert token in world.guarded.access
+
+    world.ana.delete("/v1/toolsets/desk").raise_for_status()
+    assert token not in world.guarded.access and not sql(world.back.database, "SELECT 1 FROM oauth_records")
 
 
 def test_client_credentials_in_a_stored_toolset(world, provider):

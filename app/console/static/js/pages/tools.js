@@ -22,7 +22,13 @@ export async function toolsPage({ signal }) {
     h("code", null, "mcp_servers"),
     " in the config file.",
   );
-  const runners = h("p.muted", null, "Tools in other networks come from ", h("a", { href: "#/runners" }, "runners"), ".");
+  const runners = h(
+    "p.muted",
+    null,
+    "Tools in other networks come from ",
+    h("a", { href: "#/runners" }, "runners"),
+    ".",
+  );
   const own = session.me.stored_toolset_hosts.length > 0 && h("a", { href: "#/toolsets" }, "Your toolsets");
   const heading = h("div.spread", null, h("h1", null, "Tools"), own);
   const page = h("div.column.page", null, heading, runners, !items.length && none, toolsets.map(group));
