@@ -65,9 +65,9 @@ class StoredToolsets:
 
     async def delete(self, caller: Caller, name: str, owner: str | None) -> None:
         with self._saver() as saver:
+            caller.require("ask", "Deleting a toolset")
             row = await self._visible(caller, name, owner)
-            if row.owner != caller.name:
-                caller.require("admin", "Deleting another person's toolset")
+            caller.require_own(row.owner, "Deleting another person's toolset")
             await saver.delete(row)
 
     async def begin_sign_in(self, caller: Caller, name: str, redirect_uri: str) -> str:
@@ -79,6 +79,7 @@ class StoredToolsets:
             return _view(await saver.finish_sign_in(caller, await self._changeable(caller, name), callback_url), caller)
 
     async def _changeable(self, caller: Caller, name: str) -> StoredToolset:
+        caller.require("ask", "Signing in to a toolset's server")
         row = await self._visible(caller, name, caller.name)
         _require_rights(caller, shared=row.shared)
         return row

@@ -10,6 +10,7 @@ from tests.support.api import verdicts
 from tests.support.issuer import running_issuer
 
 OF_RUNNERS = "/v1/runners/"
+A_TOOLSET = "/v1/toolsets/{name}"
 PUBLIC = {"/healthz", "/readyz"}
 KEYS = {
     "asker": {"roles": ["ask"]},
@@ -46,10 +47,11 @@ def issuer():
 
 
 @pytest.fixture(scope="module")
-def guarded(launch_for_module, issuer):
+def guarded(launch_for_module, issuer, target):
     keys = [{"name": name, "key": f"key-of-{name}", **settings} for name, settings in KEYS.items()]
     auth = {"keys": keys, "oidc": issuer.settings(tenant_claim="org")}
-    return launch_for_module(auth=auth, approvals={"allow_self_approval": False})
+    stored = {"secret_keys": ["0f" * 32], "stored_toolsets": {"allowed_hosts": [target.url.removeprefix("http://")]}}
+    return launch_for_module(auth=auth, approvals={"allow_self_approval": False}, **stored)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,9 @@ def things(team, provider, target):
     script = provider.script(target.probe(status=502).call("write"), target.probe().call("write"))
     first = team["asker"].pause(script.ask)
     pause = team["approver"].decide(first, tool_decisions=verdicts(first, remember=True)).last("approval_required")
+    toolset = {"tools": [{"name": "get", "http": {"url": target.url}}]}
     ids = {
+        "name": team["asker"].put("/v1/toolsets/askers-desk", json=toolset).json()["name"],
         "turn_id": pause["turn_id"],
         "conversation_id": pause["conversation_id"],
         "attempt_id": team["asker"].attempts(pause["turn_id"])[0]["id"],
@@ -83,6 +87,9 @@ def things(team, provider, target):
         "settlement": {"happened": True},
         "schedules": YEARLY,
         "{schedule_id}": {},
+        "{name}": toolset,
+        "sign-in": {"redirect_uri": "https://inquest.example/{issuer_hash}"},
+        "finish": {"callback_url": "https://inquest.example/0"},
     }
 
 
@@ -136,6 +143,9 @@ def test_another_tenants_or_askers_things_do_not_exist_on_any_route(team, operat
     for method, path in operations:
         if path.startswith(OF_RUNNERS):
             assert call(team[stranger], method, path, things).status_code == 403, path
+        elif (method, path) == ("PUT", A_TOOLSET):
+            # It reaches only the caller's own.
+            continue
         elif "{" in path:
             status = call(team[stranger], method, path, things).status_code
             # Revoking is refused to an asker whatever the id, which tells nothing.
@@ -153,7 +163,7 @@ def test_another_tenants_or_askers_things_do_not_exist_on_any_route(team, operat
 @pytest.mark.parametrize("reader", ["asker", "approver", "boss"])
 def test_the_requester_and_approvers_read_it_all(team, operations, things, reader):
     for method, path in operations:
-        if method == "GET" and "{" in path:
+        if method == "GET" and "{" in path and (path != A_TOOLSET or reader == "asker"):
             assert call(team[reader], method, path, things).status_code == 200, path
     for path in (
         "approvals",
@@ -179,6 +189,10 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
         ("DELETE", "/v1/schedules/{schedule_id}"): "approver",
         ("POST", "/v1/artifacts"): "approver",
         ("DELETE", "/v1/artifacts/{artifact_id}"): "approver",
+        ("PUT", A_TOOLSET): "approver",
+        ("DELETE", A_TOOLSET): "approver",
+        ("POST", f"{A_TOOLSET}/sign-in"): "approver",
+        ("POST", f"{A_TOOLSET}/sign-in/finish"): "approver",
     }
     changing = {operation for operation in operations if operation[0] != "GET"}
     refused |= {operation: "boss" for operation in changing if operation[1].startswith(OF_RUNNERS)}
