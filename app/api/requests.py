@@ -120,3 +120,8 @@ class DecisionsRequest(ReplyMode):
             [ClientResult(**vars(result)) for result in self.tool_results or ()],
             self.ask if self.ask and self.ask.strip() else None,
         )
+
+
+class FeedbackRequest(Body):
+    helpful: StrictBool
+    note: Annotated[Text, Field(max_length=4_000)] | None = None

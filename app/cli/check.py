@@ -5,7 +5,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import get_args
+from typing import NoReturn, get_args
 from uuid import UUID
 
 import orjson
@@ -83,9 +83,13 @@ class _ReadResult:
         raise LookupError("a check runs no call")
 
 
+def _no_database() -> NoReturn:
+    raise LookupError("a check runs no call")
+
+
 @asynccontextmanager
 async def _open_catalogue(config: Config, briefing: Briefing) -> AsyncIterator[Catalogue]:
-    async with open_toolsets(config) as toolsets:
+    async with open_toolsets(config, database=_no_database) as toolsets:
         yield Catalogue([*toolsets, *briefing.toolsets, _ReadResult(), WaitTool()])
 
 

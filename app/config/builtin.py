@@ -182,3 +182,8 @@ class WebConfig(BuiltinConfig):
     max_bytes: PositiveInt = 2_000_000
     ca_file: ConfigPath | None = None
     proxy: ProxyKey | None = None
+
+
+class IncidentsConfig(BuiltinConfig):
+    # How many of an alert's earlier investigations its next one is told of.
+    earlier_alerts: int = Field(3, ge=0, le=10)

@@ -4,6 +4,7 @@ from app.config.builtin import (
     BuiltinConfig,
     CodeConfig,
     GitConfig,
+    IncidentsConfig,
     KubernetesConfig,
     LokiConfig,
     PostgresConfig,
@@ -26,4 +27,5 @@ BUILTIN_CONFIGS: dict[str, type[BuiltinConfig]] = {
     "web": WebConfig,
     "git": GitConfig,
     "code": CodeConfig,
+    "incidents": IncidentsConfig,
 }

@@ -66,6 +66,8 @@ class StormConfig(Section):
 
     max_turns: int = Field(100, ge=1, le=100_000)
     per_seconds: Seconds = Field(600, le=7 * 86_400)
+    # With `alerts.group`, of one group in the same time.
+    max_group_turns: int = Field(3, ge=1, le=100_000)
     max_waiting: NonNegativeInt = 1_000
     cancel_resolved: bool = True
 
@@ -80,4 +82,6 @@ class AlertsConfig(Section):
     dry_run: bool = False
     allowed_tools: tuple[str, ...] | None = None
     disallowed_tools: tuple[str, ...] = ()
+    # One turn for the alerts of an Alertmanager group, and not one for each.
+    group: bool = False
     storm: StormConfig = StormConfig()

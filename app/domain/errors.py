@@ -55,6 +55,10 @@ class NotAsShown(Problem):
     status, code = 409, "not_as_shown"
 
 
+class TurnUnfinished(Problem):
+    status, code = 409, "turn_unfinished"
+
+
 class NotUndoable(Problem):
     status, code = 409, "not_undoable"
 

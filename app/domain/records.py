@@ -108,6 +108,8 @@ class TurnOptions(BaseModel):
     attached: tuple[StoredArtifact, ...] = ()
     # Whether the requester came with a key. None in a turn of the first schema.
     by_key: bool | None = None
+    # Whether the requester could then read their whole tenant's turns.
+    sees_tenant: bool = False
     # The positions, from and up to, of the conversation's messages that belong to turns the requester may not see.
     hidden_messages: tuple[tuple[int, int], ...] = ()
 
@@ -159,6 +161,13 @@ class TurnError(BaseModel):
     message: str
 
 
+class Feedback(BaseModel):
+    helpful: bool
+    note: str
+    by: str
+    at: datetime
+
+
 class Turn(BaseModel):
     """One question, and the state of the work on it. Its row is what every commit is fenced on."""
 
@@ -194,6 +203,7 @@ class Turn(BaseModel):
     sections: dict[str, str | None] | None = None
     error: TurnError | None = None
     finished_at: datetime | None = None
+    feedback: Feedback | None = None
 
 
 class Settlement(BaseModel):

@@ -24,7 +24,9 @@ from pydantic import (
 )
 
 from app.domain.encoding import storable_json
+from app.intake.alert_titles import telling_labels
 from app.investigations.issues import Issue
+from app.investigations.runbook_rules import Facts
 from app.redaction.hygiene import shorten
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,8 @@ def _as_texts(pairs: object) -> object:
 
 _Pairs = Annotated[dict[str, str], BeforeValidator(_as_texts), AfterValidator(storable_json)]
 _Text = Annotated[str | None, AfterValidator(storable_json)]
+# Anything but text counts as no key, since a notification that has one must not be refused for it.
+_GroupKey = Annotated[_Text, BeforeValidator(lambda key: key if isinstance(key, str) else None)]
 
 
 class Alert(BaseModel):
@@ -74,22 +78,28 @@ class Alert(BaseModel):
         """Identifies one spell of firing, whichever Alertmanager reports it and in whichever time zone."""
         return f"alert:{self.identity}:{(self.starts_at - _EPOCH) // timedelta(microseconds=1)}"
 
+    @property
+    def facts(self) -> Facts:
+        name = shorten(self.labels.get("alertname") or "An unnamed alert", _VALUE_CHARS)
+        return Facts(self.identity, name, "prometheus", bounded(self.labels))
+
     def issue(self) -> Issue:
-        notes = dict(self.annotations)
+        facts, notes = self.facts, dict(self.annotations)
         description = "\n".join(filter(None, (notes.pop(key, "") for key in ("summary", "description", "message"))))
         context = {
             "firing_since": self.starts_at.isoformat(),
-            "annotations": _bounded(notes),
-            "values": _bounded(self.values),
+            "annotations": bounded(notes),
+            "values": bounded(self.values),
             **{key: shorten(getattr(self, key) or "", _VALUE_CHARS) for key in _TEXTS},
         }
         return Issue(
-            title=shorten(self.labels.get("alertname") or "An unnamed alert", _VALUE_CHARS),
+            title=facts.name,
             description=shorten(description, _DESCRIPTION_CHARS),
-            source="prometheus",
-            subject={"labels": _bounded(self.labels)},
+            source=facts.source,
+            subject={"labels": facts.labels},
             context={key: value for key, value in context.items() if value},
             id=self.identity,
+            detail=telling_labels(self.labels, self.identity),
         )
 
 
@@ -98,6 +108,7 @@ class Notification(BaseModel):
 
     status: Status = "firing"
     alerts: list[Alert]
+    group_key: _GroupKey = Field(None, alias="groupKey", description="Used with `alerts.group`.")
     truncated_alerts: int | None = Field(None, alias="truncatedAlerts")
     _refused: list[str] = PrivateAttr([])
 
@@ -126,6 +137,6 @@ class Notification(BaseModel):
         return {alert.episode: alert for alert in self.alerts if (alert.status or self.status) == status}
 
 
-def _bounded(pairs: Mapping[str, str]) -> dict[str, str]:
+def bounded(pairs: Mapping[str, str]) -> dict[str, str]:
     kept = {key[:_VALUE_CHARS]: shorten(value, _VALUE_CHARS) for key, value in list(pairs.items())[:_MOST_PAIRS]}
     return kept | ({"...": f"{len(pairs) - _MOST_PAIRS} more"} if len(pairs) > _MOST_PAIRS else {})

@@ -1,4 +1,4 @@
-"""Turns notifications into turns: one for each episode, and no faster than the storm cap allows."""
+"""Turns notifications into turns: one for each episode or group, and no faster than the storm cap allows."""
 
 import asyncio
 import logging
@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 
 from app.domain.callers import Caller
 from app.domain.errors import NotFound, Overloaded, Unavailable
-from app.domain.records import TurnOptions
+from app.intake.alert_groups import GroupDelivery, cancel_resolved_groups
+from app.intake.alert_turns import Sender
 from app.intake.alertmanager import Alert, Notification
-from app.investigations.issues import plan_investigation
 from app.store import alert_slots
 from app.store.database import Database
 from app.turns.facade import Turns
@@ -47,27 +47,33 @@ class AlertIntake:
     async def take(self, caller: Caller, notification: Notification) -> list[UUID]:
         caller.require("ask", "Posting alerts")
         async with self._tenants.setdefault(caller.tenant, asyncio.Lock()), self._places:
-            return await _Delivery(self._turns, self._database, caller).take(notification)
+            with self._turns.snapshot.in_use() as snapshot:
+                return await _Delivery(self._turns, Sender(caller, snapshot, self._database)).take(notification)
 
 
 class _Delivery:
     """The handling of one notification, as its sender and under one config."""
 
-    def __init__(self, turns: Turns, database: Database, caller: Caller) -> None:
+    def __init__(self, turns: Turns, sender: Sender) -> None:
         self._turns = turns
-        self._caller = caller
-        self._config = turns.config
-        self._scope = (database, caller.tenant, caller.name)
+        self._sender = sender
+        self._caller = sender.caller
+        self._config = sender.snapshot.config
+        self._scope = sender.scope
 
     async def take(self, notification: Notification) -> list[UUID]:
         """Gives the turn of each firing alert, or raises once it has taken all that it can."""
         if count := notification.truncated_alerts:
             log.warning("Alertmanager left %d alerts out of a notification; raise its max_alerts", count)
-        if self._config.alerts.storm.cancel_resolved and (resolved := notification.episodes("resolved")):
-            await self._cancel_waiting(list(resolved))
         firing = notification.episodes("firing")
+        if self._config.alerts.storm.cancel_resolved:
+            resolved = [*notification.episodes("resolved")]
+            await cancel_resolved_groups(self._turns, self._sender, [*firing], resolved)
+            await self._cancel_waiting(resolved)
         found = await alert_slots.turns_of(*self._scope, list(firing))
-        if new := [episode for episode in firing if episode not in found]:
+        if self._config.alerts.group and notification.group_key:
+            found = await GroupDelivery(self._turns, self._sender, notification).take(firing, found)
+        elif new := [episode for episode in firing if episode not in found]:
             slots = await alert_slots.reserve(*self._scope, new, self._config.alerts.storm)
             if held := sum(due is not None for due in slots.values()):
                 log.warning("The storm cap holds back %d of a notification's alerts", held)
@@ -82,7 +88,7 @@ class _Delivery:
         return turn_ids
 
     async def _cancel_waiting(self, episodes: list[str]) -> None:
-        if waiting := await alert_slots.still_waiting(*self._scope, episodes):
+        if episodes and (waiting := await alert_slots.still_waiting(*self._scope, episodes)):
             for turn_id in (await alert_slots.turns_of(*self._scope, waiting)).values():
                 with suppress(NotFound):
                     await self._turns.cancel(self._caller, turn_id)
@@ -105,11 +111,6 @@ class _Delivery:
         return started
 
     async def _start(self, alert: Alert, due: datetime | None) -> UUID:
-        options = TurnOptions.model_validate(self._config.alerts.model_dump(exclude={"storm"}, exclude_none=True))
-        issue = alert.issue()
-        plan = await plan_investigation(self._config, issue, options)
-        facts = {"fingerprint": alert.identity, "starts_at": alert.starts_at.isoformat(), **issue.subject}
-        metadata = {"alert": facts} | ({"held_until": due.isoformat()} if due else {})
+        new = await self._sender.turn_for(alert.issue(), alert.starts_at, due)
         # With no request digest, a copy whose annotations differ still finds this turn.
-        new = replace(plan.turn, metadata=metadata, idempotency_key=alert.episode, not_before=due, origin="alert")
-        return (await self._turns.start(self._caller, new)).state.turn.id
+        return (await self._turns.start(self._caller, replace(new, idempotency_key=alert.episode))).state.turn.id

@@ -23,17 +23,17 @@ class Facts(NamedTuple):
     labels: Mapping[str, object]
 
 
-async def matching_rules(rules: Sequence[RunbookRule], facts: Facts) -> list[tuple[str, str]]:
-    """The name and instructions of each rule that matches, in the file's order."""
+async def matching_rules(rules: Sequence[RunbookRule], *facts: Facts) -> list[tuple[str, str]]:
+    """The name and instructions of each rule that matches any of the facts, in the file's order."""
     return await asyncio.to_thread(_matching, rules, facts) if rules else []
 
 
-def _matching(rules: Sequence[RunbookRule], facts: Facts) -> list[tuple[str, str]]:
+def _matching(rules: Sequence[RunbookRule], facts: Sequence[Facts]) -> list[tuple[str, str]]:
     matched = []
     for number, rule in enumerate(rules, 1):
         name = rule.name or f"rule-{number}"
         try:
-            if _matches(rule.match, facts):
+            if any(_matches(rule.match, one) for one in facts):
                 matched.append((name, rule.instructions))
         except TimeoutError:
             log.warning("The runbook rule %s was skipped: a pattern ran for over %s s", name, _PATTERN_SECONDS)

@@ -15,6 +15,7 @@ from app.store.late_indexes import LateIndexes
 from app.store.live.listener import NoticeListener
 from app.store.processes import REPORT_SECONDS
 from app.store.retention import Retention
+from app.store.turn_words import index_older_turns
 from app.telemetry.loop_lag import measure_loop_lag
 from app.turns.engine.passing_on import report_abilities
 from app.turns.engine.runtime import Runtime, Subscriber
@@ -44,6 +45,7 @@ def _duties(runtime: Runtime) -> list[tuple[float, Duty]]:
         (_EXPIRY_SECONDS, partial(maintenance.sweep_runner_orders, runtime)),
         (retention.interval_seconds, retention.sweep),
         (_INDEX_SECONDS, LateIndexes(runtime.database).build),
+        (_INDEX_SECONDS, partial(index_older_turns, runtime.database)),
     ]
 
 

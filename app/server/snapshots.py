@@ -40,7 +40,7 @@ async def open_snapshot(
         # As a list, since the order of the models chooses the default.
         shared_models = kept.share(list(config.models.items()), lambda: open_models(config.models))
         models = await stack.enter_async_context(shared_models)
-        configured = adapt_toolsets(await stack.enter_async_context(open_toolsets(config, kept)))
+        configured = adapt_toolsets(await stack.enter_async_context(open_toolsets(config, kept, lambda: database)))
         for notice in config_notices(config):
             log.warning("%s", notice)
         for fault in briefing.faults:

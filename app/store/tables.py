@@ -25,6 +25,7 @@ from sqlalchemy import (
     Uuid,
     text,
 )
+from sqlalchemy.dialects.postgresql import TSVECTOR
 
 from app.domain.records import OPEN_ATTEMPT, OPEN_TURN, AttemptStatus, TurnStatus
 
@@ -91,6 +92,7 @@ turns = Table(
     Column("origin", Text, nullable=False, server_default="request"),
     # No foreign key: a turn outlives its schedule.
     Column("schedule_id", Uuid),
+    Column("feedback", _Json),
     CheckConstraint(_status_in(get_args(TurnStatus)), name="turns_status"),
     CheckConstraint(f"({_status_in(OPEN_TURN)}) = (finished_at IS NULL)", name="turns_finished_iff_ended"),
     CheckConstraint("(status IN ('queued', 'running')) = (job IS NOT NULL)", name="turns_job_iff_active"),
@@ -246,7 +248,52 @@ alert_slots = Table(
     Column("requested_by", Text, primary_key=True),
     Column("episode", Text, primary_key=True),
     _required("due_at", _Time),
+    # Of a group's slot, once it has a turn.
+    Column("turn_id", Uuid),
 )
+
+# The turn of each alert that is investigated with its group.
+alert_members = Table(
+    "alert_members",
+    schema,
+    Column("tenant", Text, primary_key=True),
+    Column("requested_by", Text, primary_key=True),
+    Column("episode", Text, primary_key=True),
+    _required("turn_id", Uuid, ForeignKey("turns.id", ondelete="CASCADE", deferrable=True, initially="DEFERRED")),
+    _required("is_resolved", Boolean),
+    Index("alert_members_by_turn", "turn_id"),
+)
+
+# Written by triggers on `turns`, when one is made and when it ends.
+turn_words = Table(
+    "turn_words",
+    schema,
+    Column("turn_id", Uuid, ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    _required("conversation_id", Uuid),
+    _required("tenant", Text),
+    _required("requested_by", Text),
+    _required("created_at", _Time),
+    # It has ended, after at least one model call, and is no schedule's run.
+    _required("is_incident", Boolean),
+    Column("alert_id", Text),
+    Column("alert_name", Text),
+    _required("words", TSVECTOR),
+    # A short pending list, since whichever commit fills it waits while it is merged.
+    Index("turn_words_by_word", "words", postgresql_using="gin", postgresql_with={"gin_pending_list_limit": 256}),
+    Index("turn_words_by_tenant", "tenant", "created_at"),
+    Index("turn_words_by_requester", "tenant", "requested_by", "created_at"),
+    Index("turn_words_by_alert", "tenant", "alert_id", "created_at", postgresql_where=text("alert_id IS NOT NULL")),
+    Index(
+        "turn_words_by_alert_name",
+        "tenant",
+        "alert_name",
+        "created_at",
+        postgresql_where=text("alert_name IS NOT NULL"),
+    ),
+)
+
+# It has one row for as long as turns that ended by then may lack their words.
+unindexed_turns = Table("unindexed_turns", schema, Column("finished_until", _Time, primary_key=True))
 
 schedules = Table(
     "schedules",

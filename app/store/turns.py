@@ -7,11 +7,11 @@ from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from app.domain import pause_updates
 from app.domain.callers import Scope
-from app.domain.records import Attempt, Origin, StoredEvent, Turn
+from app.domain.records import Attempt, Feedback, Origin, StoredEvent, Turn
 from app.store.database import Database, Fetcher
 from app.store.paging import within
 from app.store.tables import turns
@@ -98,6 +98,11 @@ async def load_locked(transaction: Fetcher, turn_id: UUID) -> TurnRows | None:
 async def stamp_of(database: Database, turn_id: UUID) -> int | None:
     rows = await database.fetch("SELECT stamp FROM turns WHERE id = $1", turn_id)
     return rows[0]["stamp"] if rows else None
+
+
+async def set_feedback(database: Database, turn_id: UUID, feedback: Feedback) -> None:
+    """It needs no fence, as no commit writes this column of an existing turn."""
+    await database.run(update(turns).filter_by(id=turn_id).values(feedback=feedback.model_dump(mode="json")))
 
 
 async def by_idempotency_key(database: Database, tenant: str, requested_by: str, key: str) -> Turn | None:

@@ -3,18 +3,20 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
 
-from app.config.builtin import BuiltinConfig, KubernetesConfig, ShellConfig
+from app.config.builtin import BuiltinConfig, IncidentsConfig, KubernetesConfig, ShellConfig
 from app.config.kept_open import KeptOpen
 from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolsetConfig
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
+from app.store.database import Database
 from app.tools.tool import Tool, Toolset
 from app.toolsets.builtin import open_builtin
+from app.toolsets.builtin.incidents import Incidents
 from app.toolsets.builtin.instance import Instance
 from app.toolsets.declared.building import build_toolset
 from app.toolsets.declared.openapi import DescriptionUnavailable, with_described_tools
@@ -27,8 +29,13 @@ from app.toolsets.supplies import Supplies
 
 
 @asynccontextmanager
-async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIterator[list[Toolset]]:
-    """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError."""
+async def open_toolsets(
+    config: Config, kept: KeptOpen | None = None, database: Callable[[], Database] | None = None
+) -> AsyncIterator[list[Toolset]]:
+    """A toolset that is unavailable is listed with its reason. One that is wrongly configured raises StartupError.
+
+    `database` gives the service's own, and is asked only by a call.
+    """
     redactor = Redactor(config.secrets)
     hooked = await load_hooks(config.hooks)
     async with AsyncExitStack() as stack:
@@ -42,7 +49,11 @@ async def open_toolsets(config: Config, kept: KeptOpen | None = None) -> AsyncIt
             if not entry.enabled:
                 continue
             if isinstance(entry, BuiltinConfig):
-                builtin = await stack.enter_async_context(open_builtin(entry.type, entry))
+                builtin = (
+                    Incidents(entry, config.auth, database)
+                    if isinstance(entry, IncidentsConfig) and database
+                    else await stack.enter_async_context(open_builtin(entry.type, entry))
+                )
                 toolsets.append(Instance(name, builtin, is_one_of_several=types[entry.type] > 1))
             elif reason := unmet[name] or _superseded(entry, toolsets):
                 toolsets.append(UnavailableToolset(name, reason))

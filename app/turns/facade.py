@@ -24,10 +24,12 @@ from app.turns.engine.snapshot import Snapshot
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor, follow
 from app.turns.journal import Journal
+from app.turns.rating import rate
 from app.turns.reading import visible_turn, visible_turns
 from app.turns.runners import Runners
 from app.turns.starting import NewTurn, Starter
 from app.turns.stored_toolsets import StoredToolsets
+from app.turns.unstarted import Unstarted
 
 _READY_SECONDS = 3
 
@@ -41,6 +43,7 @@ class Turns:
         self.journal = Journal(runtime)
         self.runners = Runners(runtime)
         self.toolsets = StoredToolsets(runtime)
+        self.unstarted = Unstarted(runtime)
         self._runtime = runtime
         self._starter = Starter(runtime)
 
@@ -91,6 +94,9 @@ class Turns:
                 transitions.cancel(state, self.snapshot.model_of(state.turn), f"cancelled by {caller.name}")
 
         return await revise(self._runtime, turn_id, cancel) or found
+
+    async def rate(self, caller: Caller, turn_id: UUID, *, helpful: bool, note: str) -> TurnState:
+        return await rate(self._runtime, caller, turn_id, helpful=helpful, note=note)
 
     def follow(self, cursor: Cursor, *, across_pauses: bool = False) -> AsyncGenerator[list[StoredEvent]]:
         return follow(self._runtime, cursor, across_pauses=across_pauses)

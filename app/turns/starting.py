@@ -173,6 +173,7 @@ def _checked_options(snapshot: Snapshot, caller: Caller, options: TurnOptions) -
         "model": options.model or snapshot.default_model.name,
         "key_tools": caller.tools,
         "by_key": caller.by_key,
+        "sees_tenant": caller.scope.requested_by is None,
         "instructions": options.instructions and snapshot.redactor.hide(options.instructions),
         "traceparent": observing.traceparent_for(options.traceparent),
     }

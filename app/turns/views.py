@@ -9,7 +9,7 @@ from app.domain.events import PendingApproval, PendingCall
 from app.domain.files import Artifact
 from app.domain.json_types import Json
 from app.domain.plans import ShownPlan
-from app.domain.records import Author, TurnError, TurnStatus, TurnUsage
+from app.domain.records import Author, Feedback, TurnError, TurnStatus, TurnUsage
 from app.domain.scheduled_runs import Verdict
 from app.turns.engine.state import TurnState
 from app.turns.engine.transitions import pending_approvals, pending_client_calls
@@ -36,6 +36,7 @@ class TurnView(BaseModel):
     schedule_id: UUID | None
     due_at: datetime | None = Field(description="The due time for which its schedule started it.")
     verdict: Verdict | None = Field(description="Of a check's run, once that has ended.")
+    feedback: Feedback | None = Field(description="Its latest rating.")
     last_event_id: int
     created_at: datetime
     finished_at: datetime | None

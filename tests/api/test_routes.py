@@ -85,6 +85,7 @@ def things(team, provider, target):
     return ids, {
         "decisions": {"tool_decisions": verdicts(pause)},
         "settlement": {"happened": True},
+        "feedback": {"helpful": True},
         "schedules": YEARLY,
         "{schedule_id}": {},
         "{name}": toolset,
@@ -196,7 +197,10 @@ def test_each_route_that_changes_something_needs_its_role(team, operations, thin
     }
     changing = {operation for operation in operations if operation[0] != "GET"}
     refused |= {operation: "boss" for operation in changing if operation[1].startswith(OF_RUNNERS)}
-    assert changing == {*refused, *(("POST", path) for path in STARTING)}, "a new route needs a line in this test"
+    for_any_reader = ("POST", "/v1/turns/{turn_id}/feedback")
+    assert changing == {*refused, for_any_reader, *(("POST", path) for path in STARTING)}, (
+        "a new route needs a line in this test"
+    )
     for (method, path), name in refused.items():
         assert call(team[name], method, path, things).status_code == 403, path
     for path, body in STARTING.items():

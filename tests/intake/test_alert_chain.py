@@ -1,6 +1,7 @@
 """The files of examples/alerts, with a real Prometheus and a real Alertmanager. Only the model is scripted."""
 
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -77,3 +78,36 @@ def test_an_alert_is_investigated_and_an_approval_resolves_it(launch, provider, 
         eventually(lambda: not prometheus.firing() and not alertmanager.get("/api/v2/alerts").json())
         eventually(lambda: webhook_counts(alertmanager)[0] >= 2)
         assert webhook_counts(alertmanager)[1] == 0 and len(oncall.fetch("/v1/conversations")["items"]) == 1
+
+
+def test_a_real_group_grows_resolves_and_fires_again(launch, provider, tmp_path):
+    script = provider.script("Done.")
+    keys = [{"name": "alertmanager", "key": KEYS["ALERTMANAGER_KEY"]}]
+    service = launch(auth={"keys": keys}, alerts={"group": True, "storm": {"max_group_turns": 1}})
+    with ExitStack() as stack:
+        alertmanager = start_alertmanager(stack, tmp_path, f"127.0.0.1:{free_port()}", service.url)
+        api = stack.enter_context(service.as_key(KEYS["ALERTMANAGER_KEY"]))
+
+        def fire(*pods, **times):
+            alerts = [{"labels": {"alertname": script.ask, "pod": pod}, **times} for pod in pods]
+            alertmanager.post("/api/v2/alerts", json=alerts).raise_for_status()
+
+        def turns_once(*statuses):
+            def arrived():
+                turns = api.fetch("/v1/turns", order="asc")["items"]
+                return tuple(turn["status"] for turn in turns) == statuses and turns
+
+            return eventually(arrived)
+
+        fire("web-1", "web-2", "web-3")
+        (first,) = turns_once("completed")
+        assert "(3 alerts)" in first["ask"] and "web-3" in first["ask"]
+        fire("web-4")
+        _, held = turns_once("completed", "queued")
+        fire("web-5")
+        eventually(lambda: "web-5" in api.get(f"/v1/conversations/{held['conversation_id']}").text)
+        fire("web-4", "web-5", endsAt=datetime.now(UTC).isoformat())
+        turns_once("completed", "cancelled")
+        fire("web-4")
+        *_, again = turns_once("completed", "cancelled", "queued")
+        assert "pod=web-4" in again["ask"] and webhook_counts(alertmanager)[1] == 0 and len(script.requests) == 1

@@ -55,6 +55,6 @@ async def start_investigation(body: InvestigationRequest, replier: CurrentReplie
 
 @router.post("/hooks/alertmanager", status_code=202, response_model_exclude_defaults=True)
 async def take_alerts(body: Notification, caller: CurrentCaller, request: Request) -> AlertTurns:
-    """Gives one turn for each firing alert's fingerprint and `startsAt`. Those over the storm cap start later."""
+    """Gives one turn for each firing alert's fingerprint and `startsAt`, or for their group. A storm's start later."""
     intake: AlertIntake = request.app.state.alert_intake
     return AlertTurns(turn_ids=await intake.take(caller, body), refused=body.refused)

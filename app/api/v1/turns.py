@@ -10,7 +10,7 @@ from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, Page, page_of
 from app.api.fields import Name, in_utc
 from app.api.replies import EVENT_STREAM, IDEMPOTENT, TURN_REPLIES, CurrentReplier, turn_response
-from app.api.requests import DecisionsRequest, TurnRequest
+from app.api.requests import DecisionsRequest, FeedbackRequest, TurnRequest
 from app.domain.json_types import Json
 from app.domain.queries import TurnFilter, Window
 from app.domain.records import TurnStatus
@@ -65,6 +65,12 @@ async def decide(turn_id: UUID, body: DecisionsRequest, replier: CurrentReplier)
 @router.post("/{turn_id}/cancel", response_model=TurnView)
 async def cancel_turn(turn_id: UUID, caller: CurrentCaller, turns: CurrentTurns) -> Response:
     return turn_response(await turns.cancel(caller, turn_id))
+
+
+@router.post("/{turn_id}/feedback", response_model=TurnView)
+async def rate_turn(turn_id: UUID, body: FeedbackRequest, caller: CurrentCaller, turns: CurrentTurns) -> Response:
+    """Rates a turn that has ended, in place of any earlier rating. `search_incidents` shows it to later turns."""
+    return turn_response(await turns.rate(caller, turn_id, helpful=body.helpful, note=body.note or ""))
 
 
 @router.get("/{turn_id}", response_model=TurnView)

@@ -22,7 +22,7 @@ from app.store.commit.commit_statement import TURN_DOCUMENTS, TURN_STATE, Change
 from app.store.commit.parts import Clause, NewArtifactLink, NewCompaction, NewConversation, NewMessage, Part, clause_for
 from app.store.turns import MessageRow, TurnRows
 
-_TITLE_CHARS = 120
+TITLE_CHARS = 120
 
 
 class TurnState:
@@ -154,7 +154,7 @@ class TurnState:
 
 
 def _title(ask: str) -> str:
-    return " ".join(ask[: _TITLE_CHARS * 4].strip().partition("\n")[0].split())[:_TITLE_CHARS]
+    return " ".join(ask[: TITLE_CHARS * 4].strip().partition("\n")[0].split())[:TITLE_CHARS]
 
 
 def _stored(message: Message) -> Json:

@@ -1,0 +1,3 @@
+toolsets:
+  incidents:
+    earlier_alerts: 2
