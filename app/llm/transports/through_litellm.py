@@ -31,22 +31,18 @@ _OFFLINE = {
 _reasons_seen: ContextVar[set[str]] = ContextVar("reasons_seen")
 
 
-class _NotedReasons(dict[str, str]):
-    """Stands in for LiteLLM's table of finish reasons, by which `error` and every unknown word become `stop`.
-
-    For most providers, this look-up is the only place where their own word can be seen.
-    """
-
-    def get(self, reason: str, default: Any = None) -> Any:
-        _reasons_seen.get(set()).add(reason)
-        return super().get(reason, default)
-
-
 def _import_litellm() -> Any:
     import litellm
 
-    helpers: Any = litellm.litellm_core_utils.core_helpers
-    helpers._FINISH_REASON_MAP = _NotedReasons(helpers._FINISH_REASON_MAP)
+    chunk_types: Any = litellm.types.utils
+    translate = chunk_types.map_finish_reason
+
+    def note_and_translate(finish_reason: str) -> Any:
+        """LiteLLM turns `error` and every unknown word into `stop`. Only here can the provider's own be seen."""
+        _reasons_seen.get(set()).add(finish_reason)
+        return translate(finish_reason)
+
+    chunk_types.map_finish_reason = note_and_translate
     litellm.disable_hf_tokenizer_download = True
     litellm.suppress_debug_info = True
     return litellm
