@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from app.domain.callers import Scope
 from app.domain.incidents import Incident
+from app.domain.records import TurnOptions
 from app.store.database import Database
 from app.store.paging import within
 from app.store.tables import turn_words, turns
@@ -77,9 +78,6 @@ async def of_alert(database: Database, scope: Scope, fingerprint: str, name: str
     return found
 
 
-async def requester_of(database: Database, turn_id: UUID) -> tuple[bool | None, bool]:
-    """Whether a turn's requester came with a key, and whether they could then read their whole tenant."""
-    options = turns.c.options
-    wanted = options["by_key"].as_boolean().label("by_key"), options["sees_tenant"].as_boolean().label("sees_tenant")
-    (row,) = await database.run(select(*wanted).where(turns.c.id == turn_id))
-    return row["by_key"], bool(row["sees_tenant"])
+async def options_of(database: Database, turn_id: UUID) -> TurnOptions:
+    (row,) = await database.run(select(turns.c.options).filter_by(id=turn_id))
+    return TurnOptions.model_validate(row["options"])

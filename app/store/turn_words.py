@@ -5,6 +5,7 @@ question, C in the answer.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -35,6 +36,9 @@ from app.store.tables import turn_words, unindexed_turns
 
 # Only so many of the newest matches of each term are ranked, so that a common word costs what a rare one does.
 _NEWEST = 300
+# The index knows no order of words. So a phrase is looked for in only so many of the newest turns that have its words.
+_READ_FOR_A_PHRASE = 5_000
+_FOLLOWED_BY = re.compile(r"<(?:-|\d+)>")
 _IN_TITLE = 1.25
 _BATCH = 200
 # The row lock makes replicas take turns. A turn that cannot be locked is being deleted.
@@ -65,6 +69,8 @@ class Ranking:
     # The terms that no turn has, and those too common in English to be indexed.
     unmatched: list[str]
     ignored: list[str]
+    # The phrases that older turns may have too.
+    partly_searched: list[str]
 
 
 async def index_older_turns(database: Database) -> None:
@@ -91,12 +97,23 @@ async def rank_incidents(database: Database, scope: Scope, terms: Sequence[str],
     matched = {term: queries[term] for term, ids in found.items() if ids}
     candidates = {turn_id for ids in found.values() for turn_id in ids}
     # An old turn can be past the newest matches of every term, and still be the only one to have most of them.
-    if len(common := [queries[term] for term, ids in found.items() if len(ids) == _NEWEST]) > 1:
+    if len(common := [_in_any_order(queries[term]) for term, ids in found.items() if len(ids) == _NEWEST]) > 1:
         for ids in await _newest(database, visible, _all_and_all_but_one(common)):
             candidates.update(ids)
     weights = {term: 1 / math.log(2 + len(found[term])) for term in matched}
     matches = await _ranked(database, candidates, matched, weights) if candidates else []
-    return Ranking(matches, [t for t in queries if t not in matched], [t for t in terms if t not in queries])
+    partly = [t for t in queries if len(found[t]) < _NEWEST and await _has_unread(database, visible, queries[t])]
+    unmatched = [term for term in queries if term not in matched and term not in partly]
+    return Ranking(matches, unmatched, [term for term in terms if term not in queries], partly)
+
+
+def _in_any_order(query: str) -> str:
+    return _FOLLOWED_BY.sub("&", query)
+
+
+async def _has_unread(database: Database, visible: ColumnElement[bool], query: str) -> bool:
+    further = select(turn_words.c.turn_id).where(visible, _has(_in_any_order(query))).offset(_READ_FOR_A_PHRASE)
+    return query != _in_any_order(query) and bool(await database.run(further.limit(1)))
 
 
 def _has(query: str, words: ColumnElement[Any] = turn_words.c.words) -> ColumnElement[bool]:
@@ -115,8 +132,17 @@ async def _newest(database: Database, visible: ColumnElement[bool], queries: Seq
     """A branch for each query, so that Postgres chooses an index by how common that one is."""
 
     def branch(number: int, query: str) -> Select[*tuple[Any, ...]]:
-        found = select(literal(number).label("number"), turn_words.c.turn_id).where(visible, _has(query))
-        return found.order_by(turn_words.c.created_at.desc()).limit(_NEWEST)
+        with_its_words = (
+            select(turn_words.c.turn_id, turn_words.c.created_at, turn_words.c.words)
+            .where(visible, _has(_in_any_order(query)))
+            .order_by(turn_words.c.created_at.desc())
+            .limit(_NEWEST if query == _in_any_order(query) else _READ_FOR_A_PHRASE)
+            .subquery()
+        )
+        found = select(literal(number).label("number"), with_its_words.c.turn_id)
+        if query != _in_any_order(query):
+            found = found.where(_has(query, with_its_words.c.words))
+        return found.order_by(with_its_words.c.created_at.desc()).limit(_NEWEST)
 
     ids: list[list[UUID]] = [[] for _ in queries]
     for row in await database.run(union_all(*map(branch, range(len(queries)), queries))) if queries else ():
@@ -127,16 +153,22 @@ async def _newest(database: Database, visible: ColumnElement[bool], queries: Seq
 async def _ranked(
     database: Database, candidates: set[UUID], queries: dict[str, str], weights: dict[str, float]
 ) -> list[Match]:
-    title = func.ts_filter(turn_words.c.words, literal_column("'{a}'"))
-    rows = await database.run(
+    # Behind the offset, a stored vector is unpacked once and not once for each term.
+    unpacked = (
         select(
             turn_words.c.turn_id,
             turn_words.c.conversation_id,
             turn_words.c.created_at,
-            array([_has(query) for query in queries.values()]).label("anywhere"),
-            array([_has(query, title) for query in queries.values()]).label("in_title"),
-        ).where(turn_words.c.turn_id == any_(literal([*candidates], ARRAY(Uuid))))
+            turn_words.c.words.op("||")(literal_column("''::tsvector")).label("words"),
+            func.ts_filter(turn_words.c.words, literal_column("'{a}'")).label("title"),
+        )
+        .where(turn_words.c.turn_id == any_(literal([*candidates], ARRAY(Uuid))))
+        .offset(0)
+        .subquery()
     )
+    anywhere, in_title = (array([_has(q, unpacked.c[part]) for q in queries.values()]) for part in ("words", "title"))
+    named = unpacked.c.turn_id, unpacked.c.conversation_id, unpacked.c.created_at
+    rows = await database.run(select(*named, anywhere.label("anywhere"), in_title.label("in_title")))
 
     def score(row: RowMapping) -> float:
         places = zip(weights.values(), row["anywhere"], row["in_title"], strict=True)

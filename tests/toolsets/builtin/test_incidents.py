@@ -22,6 +22,7 @@ from tests.support.builtin import EXAMPLES
 from tests.support.issuer import running_issuer
 from tests.support.postgres import sql
 from tests.support.provider import Call
+from tests.support.waiting import eventually
 
 KEYS = {
     "boss": {"roles": ["admin"]},
@@ -196,6 +197,16 @@ def test_a_role_counts_only_if_it_was_held_at_the_start_and_still_is(remembering
     assert "withdrawn" in scripts["removed"].results()[0]
 
 
+def test_a_schedule_of_the_config_searches_too_and_its_runs_are_not_found(remembering, team, provider, search, word):
+    script = provider.script(Call("search_incidents", {"query": word}), word)
+    schedule = {"name": "often", "ask": script.ask, "every_seconds": 1}
+    remembering.reload(schedules=[schedule], limits={"min_schedule_seconds": 1})
+    eventually(lambda: len(script.requests) > 3)
+    remembering.reload(schedules=[])
+    results = [message["content"] for request in script.requests for message in request["messages"][3:]]
+    assert results and all(text.startswith("Nothing found:") for text in (*results, search(team["boss"], word)))
+
+
 def test_an_answer_far_past_a_tsvectors_limit_commits_and_is_found_by_its_ends(
     remembering, team, investigate, search, word
 ):
@@ -240,12 +251,14 @@ async def test_without_the_services_database_it_is_unavailable():
         assert "database" in toolset.unavailable and not toolset.tools()
 
 
-async def test_the_releases_turns_are_indexed_afterwards_and_an_old_one_outranks_newer_partial_matches(database):
+async def test_the_releases_turns_are_indexed_afterwards_and_an_old_one_outranks_newer_partial_matches(
+    database, monkeypatch
+):
     await restore(database, (RELEASED / "database.sql").read_text())
     copies = """
         INSERT INTO turns SELECT (json_populate_record(t, json_build_object(
             'id', gen_random_uuid(), 'number', n + 100, 'created_at', t.created_at + interval '1 day', 'ask', 'Why?',
-            'analysis', (ARRAY['DiskFull', 'prometheus', 'labels'])[n % 3 + 1]))).*
+            'analysis', (ARRAY['DiskFull', 'prometheus source', 'labels'])[n % 3 + 1]))).*
         FROM turns t, generate_series(1, 1000) n WHERE t.id = $1"""
     sql(database, copies, UUID(TURNS["completed"]))
     pool, scope, alerts_turn = await connect(database, 4), Scope("default"), UUID(TURNS["alert"])
@@ -261,6 +274,14 @@ async def test_the_releases_turns_are_indexed_afterwards_and_an_old_one_outranks
     )
     ranking = await turn_words.rank_incidents(pool, scope, ["diskfull", "prometheus", "labels"], apart_from=uuid4())
     assert ranking.matches[0].turn_id == alerts_turn
+    for most_read, partly_searched in ((500, []), (300, ["source:prometheus"])):
+        monkeypatch.setattr(turn_words, "_READ_FOR_A_PHRASE", most_read)
+        ranking = await turn_words.rank_incidents(pool, scope, ["source:prometheus"], apart_from=uuid4())
+        assert (ranking.partly_searched, len(ranking.matches), ranking.unmatched) == (
+            partly_searched,
+            1 - len(partly_searched),
+            [],
+        )
     assert await incidents.of_alert(pool, scope, "another", "DiskFull", 3) == {alerts_turn: False}
     assert len(await incidents.read(pool, scope, [UUID(turn_id) for turn_id in TURNS.values()])) == len(TURNS)
     await pool.close()

@@ -73,11 +73,13 @@ class Incidents:
 
     async def _scope(self, call: Call) -> Scope | None:
         """The narrower of what the requester could see at the turn's start, and what they can see today."""
-        by_key, saw_tenant = await incidents.requester_of(self._database(), call.turn_id)
+        options = await incidents.options_of(self._database(), call.turn_id)
+        is_operators = bool(options.scheduled and options.scheduled.by_operator)
         may_ask, may_approve = (
-            self._auth.still_has(role, call.requested_by, call.tenant, by_key) for role in ("ask", "approve")
+            is_operators or self._auth.still_has(role, call.requested_by, call.tenant, options.by_key)
+            for role in ("ask", "approve")
         )
-        if saw_tenant and may_approve:
+        if options.sees_tenant and may_approve:
             return Scope(call.tenant)
         return Scope(call.tenant, call.requested_by) if may_ask or may_approve else None
 
@@ -96,19 +98,17 @@ class Incidents:
         best = {match.turn_id: match for match in ranking.matches[: int(call.arguments.get("limit", _DEFAULT_LIMIT))]}
         found = await incidents.read(database, scope, [*best])
         whose = "the requester's own" if scope.requested_by else "this team's"
-        notes = [
-            *(
-                f"{label}: {', '.join(listed)}."
-                for label, listed in (
-                    ("No match for", ranking.unmatched),
-                    ("Too common to search", ranking.ignored),
-                    (f"Left out, past {_MOST_TERMS} terms", terms[_MOST_TERMS:]),
-                )
-                if listed
-            ),
-            *(["More match less well, or are older."] if len(ranking.matches) > len(best) else []),
-            *([] if is_complete else ["Older investigations are still being indexed, so some may be missing."]),
-        ]
+        caveats = {
+            "No match for": ranking.unmatched,
+            "Too common to search": ranking.ignored,
+            "Made of common words, so looked for in recent investigations only": ranking.partly_searched,
+            f"Left out, past {_MOST_TERMS} terms": terms[_MOST_TERMS:],
+        }
+        notes = [f"{label}: {', '.join(listed)}." for label, listed in caveats.items() if listed]
+        if len(ranking.matches) > len(best):
+            notes.append("More match less well, or are older.")
+        if not is_complete:
+            notes.append("Older investigations are still being indexed, so some may be missing.")
         if not found:
             return " ".join([f"{NOTHING_FOUND} none of {whose} earlier investigations matches.", *notes])
         opening = " ".join([f"{len(found)} of {whose} earlier investigations, the best match first.", *notes, DATA])
