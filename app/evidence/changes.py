@@ -10,7 +10,7 @@ import statistics
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -34,6 +34,8 @@ class Series:
     group: str
     metric: str
     samples: Sequence[float]
+    # Equal for the series that measure one thing in a pod and in the pod that replaces it.
+    lineage: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,18 @@ def rank(changes: Iterable[Change]) -> list[Ranked]:
         score = sum(math.log1p(share) * 0.5**place for place, (share, _) in enumerate(own))
         ranking.append(Ranked(group, score, [change for _, change in own]))
     return sorted(ranking, key=lambda ranked: (-ranked.score, ranked.group))
+
+
+def changes_of_successors(changes: Sequence[Change], split: int) -> list[Change]:
+    """A rollout replaces every series, so each new one is also compared with one that it took over from."""
+    stopped = {change.series.lineage: change.series for change in changes if change.kind == "stopped"}
+    found = []
+    for new in (change.series for change in changes if change.kind == "started" and change.series.lineage):
+        if old := stopped.get(new.lineage):
+            samples = [*old.samples[:split], math.nan, *new.samples[split + 1 :]]
+            change = change_of(replace(new, name=f"(replaces another) {new.name}", samples=samples), split)
+            found += [change] if change and change.kind in ("gauge", "counter") else []
+    return found
 
 
 def change_of(series: Series, split: int) -> Change | None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.evidence.changes import CLEAR, Series, change_of, rank
+from app.evidence.changes import CLEAR, Series, change_of, changes_of_successors, rank
 
 NAN = math.nan
 
@@ -68,3 +68,14 @@ def test_the_unit_does_not_matter(seed, unit):
     before, after = noisy(1, 30, seed), noisy(2, 10, seed)
     scaled = judged([value * unit for value in before], [value * unit for value in after])
     assert scaled.strength == pytest.approx(judged(before, after).strength)
+
+
+def test_a_new_pod_is_compared_with_the_one_that_it_replaced():
+    def rolled(service, level_after):
+        gap = [float("nan")]
+        yield Series(f"{service}-old", service, "latency", [1, 1.1] * 10 + gap * 10, lineage=service)
+        yield Series(f"{service}-new", service, "latency", gap * 20 + [level_after] * 10, lineage=service)
+
+    changes = [change_of(series, 20) for series in (*rolled("a-sound", 1.05), *rolled("b-slow", 9))]
+    first = rank([*changes, *changes_of_successors(changes, 20)])[0]
+    assert (first.group, first.changes[0].level_after) == ("b-slow", 9)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from app.domain.json_types import Json
-from app.evidence.changes import CLEAR, Change, Ranked, Series, change_of, rank
+from app.evidence.changes import CLEAR, Change, Ranked, Series, change_of, changes_of_successors, rank
 from app.redaction.hygiene import shorten
 from app.tools.tool import NOTHING_FOUND, InvalidArguments
 from app.toolsets.builtin.operations import Operation, Prepared, object_schema, text
@@ -31,6 +31,11 @@ _FEWEST_STEPS, _FEWEST_STEPS_EACH, _MOST_STEPS = 30, 3, 1_000
 # The heading, the notes and the server's warnings take the rest of 8,000 characters.
 _RANKING_CHARS = 4_500
 _NAME_CHARS = 200
+# The labels that a pod's replacement does not keep.
+_OF_ONE_POD = {
+    *("pod", "pod_name", "kubernetes_pod_name", "k8s_pod_name", "pod_ip", "pod_template_hash", "uid", "id", "name"),
+    *("instance", "node", "container_id", "image", "image_id", "version", "controller_revision_hash"),
+}
 _MOST_GROUPS, _MOST_SERIES_EACH, _MOST_WIDESPREAD = 10, 3, 3
 
 
@@ -104,7 +109,7 @@ def _report(result: Sequence[Json], query: str, by: str, sampling: _Sampling) ->
         known = shorten(", ".join(name for name, _ in names.most_common()), 1_000)
         return f"{NOTHING_FOUND} none of {len(result):,} series has the label {label_name(by)}. They have: {known}"
     changes = [change for series in every if (change := change_of(series, sampling.split))]
-    ranking = rank(changes)
+    ranking = rank([*changes, *changes_of_successors(changes, sampling.split)])
     lines = [
         f"{len(result):,} series {sampling.window}, every {sampling.step}s, compared before and after "
         f"{sampling.time_of(sampling.split)}. {sum(change.strength >= CLEAR for change in changes):,} changed clearly. "
@@ -120,7 +125,8 @@ def _report(result: Sequence[Json], query: str, by: str, sampling: _Sampling) ->
 
 def _series(found: Json, by: str) -> Series:
     labels = found["metric"]
-    return Series(selector(labels), labels[by], labels.get("__name__", "the query"), found["samples"])
+    lineage = selector({name: value for name, value in labels.items() if name not in _OF_ONE_POD})
+    return Series(selector(labels), labels[by], labels.get("__name__", "the query"), found["samples"], lineage)
 
 
 def _places(ranking: Sequence[Ranked], by: str, sampling: _Sampling) -> list[str]:
