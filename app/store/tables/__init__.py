@@ -1,0 +1,45 @@
+"""The schema. A test holds it equal to what the migrations build."""
+
+from app.store.tables.columns import schema
+from app.store.tables.of_files import artifact_chunks, artifact_links, artifacts
+from app.store.tables.of_intake import alert_members, alert_slots, schedules
+from app.store.tables.of_search import turn_words, unindexed_turns
+from app.store.tables.of_service import daily_costs, processes
+from app.store.tables.of_tools import oauth_records, runner_file_parts, runner_orders, runners, stored_toolsets
+from app.store.tables.of_turns import (
+    LATE_INDEXES,
+    attempts,
+    compactions,
+    conversations,
+    events,
+    messages,
+    remembered_approvals,
+    turns,
+)
+
+__all__ = [
+    "LATE_INDEXES",
+    "alert_members",
+    "alert_slots",
+    "artifact_chunks",
+    "artifact_links",
+    "artifacts",
+    "attempts",
+    "compactions",
+    "conversations",
+    "daily_costs",
+    "events",
+    "messages",
+    "oauth_records",
+    "processes",
+    "remembered_approvals",
+    "runner_file_parts",
+    "runner_orders",
+    "runners",
+    "schedules",
+    "schema",
+    "stored_toolsets",
+    "turn_words",
+    "turns",
+    "unindexed_turns",
+]
