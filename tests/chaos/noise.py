@@ -10,7 +10,8 @@ from tests.support.api import Api
 from tests.support.heavy_inputs import HeavyInputs
 
 KEY = {"name": "noisy", "key": "noisy-key-" * 4, "roles": ["admin"], "tenant": "noisy"}
-_SECONDS_BETWEEN = 1
+# Each kind once in quick succession, and then seldom enough to leave two cores some room for the turns.
+_SECONDS_BETWEEN, _SECONDS_BETWEEN_LATER = 1, 5
 
 
 class _Forgetful:
@@ -49,7 +50,7 @@ class Noise:
 
     def _send(self):
         for name, replica in zip(itertools.cycle(HeavyInputs.names()), itertools.cycle(self._replicas)):
-            if self._enough.wait(_SECONDS_BETWEEN):
+            if self._enough.wait(_SECONDS_BETWEEN if self.sent < len(HeavyInputs.names()) else _SECONDS_BETWEEN_LATER):
                 return
             # What it gets back while faults rage is its own concern.
             with Api(replica.url, KEY["key"], seconds=20) as api, suppress(httpx.HTTPError, AssertionError):
