@@ -20,6 +20,7 @@ from tests.intake.test_alerts import alert, post
 from tests.support.api import verdicts
 from tests.support.builtin import EXAMPLES
 from tests.support.issuer import running_issuer
+from tests.support.levels import Level, levels_toolset
 from tests.support.postgres import sql
 from tests.support.provider import Call
 from tests.support.waiting import eventually
@@ -52,7 +53,11 @@ def issuer():
 def remembering(launch_for_module, target, issuer):
     return launch_for_module(
         auth={"keys": keys(), "oidc": issuer.settings()},
-        toolsets={"target": target.toolset(), **yaml.safe_load((EXAMPLES / "incidents.yaml").read_text())["toolsets"]},
+        toolsets={
+            "target": target.toolset(),
+            "levels": levels_toolset(target),
+            **yaml.safe_load((EXAMPLES / "incidents.yaml").read_text())["toolsets"],
+        },
         policy={"rules": [{"action": "ask", "tools": ["incidents/*"], "arguments": {"query": "^Guarded"}}]},
     )
 
@@ -123,6 +128,15 @@ def test_it_gives_cause_fix_outcome_and_rating(team, investigate, search, target
         ("a person found that it did not take effect", None),
     ]
     assert found["rating"] == "not helpful" and found["rating_note"].startswith("It was DNS")
+
+
+def test_a_fix_that_was_undone_says_so(team, investigate, search, target, word):
+    boss = team["boss"]
+    turn = investigate(boss, word, Level.on(target).call(), "Fixed.")
+    boss.decide(turn).last("ai_answer_end")
+    boss.decide(boss.post(f"/v1/tool-call-attempts/{boss.attempts(turn['id'])[0]['id']}/undo", json={}).json())
+    change, undo = listed(search(boss, word))[0]["fix"]
+    assert (change["fate"], undo["fate"]) == ("ran, and was undone later", "ran") and "debug" in undo["undo"]
 
 
 @pytest.mark.parametrize("body", [{}, {"helpful": "yes"}, {"helpful": True, "note": "x" * 4_001}])
