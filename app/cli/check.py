@@ -14,7 +14,7 @@ from app.cli.model_trial import try_model
 from app.cli.options import add_config_option
 from app.cli.report import Report
 from app.config.access import DEFAULT_TENANT
-from app.config.loading import load_config
+from app.config.loading import load_config, load_runner_config
 from app.config.root import Config
 from app.domain.errors import StartupError
 from app.domain.json_types import Json
@@ -46,10 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--as", dest="key", metavar="NAME", help="as the API key of this name")
     parser.add_argument("--approval-mode", choices=get_args(ApprovalMode), default="default")
     parser.add_argument("--offline", action="store_true", help="only validate the file, and make no plan")
+    parser.add_argument("--runner", action="store_true", help="the file is a runner's, with no model or database")
 
 
 def run(args: argparse.Namespace) -> int:
-    config = load_config(args.config)
+    if args.runner and (args.tool or not args.config):
+        raise StartupError("--runner needs --config, and explains no call: the service's policy has a say in that too")
+    config = (load_runner_config if args.runner else load_config)(args.config)
     report = Report(Redactor(config.secrets))
     if args.tool:
         asyncio.run(_explain(config, args, report))
@@ -58,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
     for notice in config_notices(config):
         report.line("note", "config", notice)
     if not args.offline:
-        _try_database(report)
+        if not args.runner:
+            _try_database(report)
         asyncio.run(_try_models_and_toolsets(config, report))
     return int(report.failed)
 

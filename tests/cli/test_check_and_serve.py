@@ -32,6 +32,15 @@ def test_check_tries_the_database_the_models_and_the_toolsets(check):
     assert all(f"ok    {subject}" in printed for subject in ("config", "database", "model main", "toolset target"))
 
 
+def test_check_tries_a_runners_file_without_a_model_or_a_database(check):
+    code, printed = check("--runner", models=None, auth=None)
+    assert code == 0 and "ok    toolset target" in printed and "ok    database" not in printed
+    code, printed = check("--runner", models=None)
+    assert code == 1 and "auth: belongs to the service" in printed
+    code, printed = check("--runner", "read", models=None, auth=None)
+    assert code == 1 and "explains no call" in printed
+
+
 def test_check_reports_every_failure(check, provider, monkeypatch):
     monkeypatch.setenv("INQUEST_DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/gone")
     monkeypatch.setattr(provider.unscripted, "steps", [Reply(failures=[401])])
