@@ -141,3 +141,8 @@ def test_hooks_refuse_a_call_and_end_a_turn(tooled, provider):
 def test_an_unavailable_toolset_is_listed_with_its_reason(tooled):
     listed = {toolset["name"]: toolset["reason"] for toolset in tooled.api.fetch("/v1/tools")["toolsets"]}
     assert "NOT_SET is not set" in listed["absent"] and listed["own"] is None
+
+
+def test_each_toolset_is_listed_once(tooled):
+    names = [toolset["name"] for toolset in tooled.api.fetch("/v1/tools")["toolsets"]]
+    assert "inquest" in names and len(names) == len(set(names))

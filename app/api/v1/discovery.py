@@ -79,10 +79,10 @@ async def list_tools(caller: CurrentCaller, turns: CurrentTurns, window: PageWin
     catalogue = await snapshot.toolsets.for_turn(caller.tenant, caller.name)
     admission = Admission(catalogue.current(), snapshot.config.policy.rules, ToolLists(of_key=[caller.tools]))
     tools = [_tool_view(entry.tool) for entry in admission.offered]
+    # The engine's own tools come from several toolsets of one name.
     toolsets = [
-        ToolsetView(name=toolset.name, available=not reason, reason=reason and snapshot.redactor.result(reason))
-        for toolset in catalogue.toolsets
-        for reason in [toolset.unavailable]
+        ToolsetView(name=name, available=not reason, reason=reason and snapshot.redactor.result(reason))
+        for name, reason in dict.fromkeys((toolset.name, toolset.unavailable) for toolset in catalogue.toolsets)
     ]
     return {**page_from(tools, window), "toolsets": toolsets}
 
