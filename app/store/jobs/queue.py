@@ -102,14 +102,17 @@ class Queue(Queries):
             {**vars(allowance), "kind": kind, "most": min(allowance.most, batch_size)}
             for kind, allowance in self._allowances().items()
         ]
+        asked_at = time.monotonic()
         try:
             rows = await self._waker.fetch(PICK_JOBS, self._process_id, stale_after, orjson.dumps(allowed).decode())
         except DatabaseUnavailable:
             return []
         has_stalled, self._answered_at = self._notice_stall(), time.monotonic()
-        if has_stalled and steady:
-            # Healthy workers may have these jobs. Those that nobody has will go stale again.
-            return []
+        # What held this statement up may have held up healthy workers' heartbeats too.
+        was_slow = self._answered_at - asked_at > self._takeover_after.total_seconds() / 4
+        if has_stalled or was_slow:
+            # Those that nobody has will go stale again.
+            rows = [row for row in rows if not row["is_abandoned"]]
         if len(rows) >= batch_size:
             self._next_look = 0
         return [Job.model_validate(row) for row in rows]

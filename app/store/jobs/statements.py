@@ -41,9 +41,9 @@ PICK_JOBS = """
         ) job
         WHERE l.lane IS NOT NULL
     ), chosen AS (
-        SELECT id FROM due WHERE rank <= CASE WHEN priority < 0 THEN most_low ELSE most END
+        SELECT id, false AS is_abandoned FROM due WHERE rank <= CASE WHEN priority < 0 THEN most_low ELSE most END
         UNION ALL
-        SELECT abandoned.id FROM kinds k, LATERAL (
+        SELECT abandoned.id, true FROM kinds k, LATERAL (
             SELECT id FROM pgqueuer WHERE status = 'picked' AND entrypoint = k.kind AND heartbeat < now() - $2::interval
             ORDER BY heartbeat LIMIT k.most
         ) abandoned
@@ -57,7 +57,8 @@ PICK_JOBS = """
         INSERT INTO pgqueuer_log (job_id, status, entrypoint, priority)
         SELECT id, status, entrypoint, priority FROM picked
     )
-    SELECT * FROM picked ORDER BY priority DESC, id"""
+    SELECT *, id = ANY(ARRAY(SELECT id FROM chosen WHERE is_abandoned)) AS is_abandoned
+    FROM picked ORDER BY priority DESC, id"""
 
 SEND_HEARTBEATS = "UPDATE pgqueuer SET heartbeat = now() WHERE id = ANY($1::bigint[])"
 
