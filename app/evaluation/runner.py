@@ -23,6 +23,7 @@ from app.evaluation.systems.postgres import MIGRATED
 from app.investigations.issues import Issue, plan_investigation
 from app.server.background import open_background
 from app.server.snapshots import open_snapshot
+from app.store.address import asyncpg_dsn
 from app.store.database import connect
 from app.tools.tool import Toolset
 from app.turns.deciding import Answers, Decision
@@ -87,7 +88,7 @@ async def _open_loop(dsn: str, config: Config, scene: Scene) -> AsyncIterator[Tu
         return [*toolsets, scene.controls] if scene.controls else toolsets
 
     async with AsyncExitStack() as stack:
-        database = await connect(dsn, config.database.pool_size)
+        database = await connect(asyncpg_dsn(dsn), config.database.pool_size)
         stack.push_async_callback(database.close)
         snapshot = await stack.enter_async_context(open_snapshot(config, database, KeptOpen(), confined))
         background = await stack.enter_async_context(open_background(database, snapshot))

@@ -15,7 +15,8 @@ _BREAKS = r"""\s=:,;|&?()\[\]{}<>"'\\"""
 _WORD = re.compile(rf"[^{_BREAKS}]++=?")
 _VARIABLE = re.compile(
     rf"(?<![^{_BREAKS}/])(?:[^{_BREAKS}/\d]*+\d[^{_BREAKS}/]*+"
-    r"|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b)"
+    # An id in hex may have no digit.
+    r"|[a-f]{8,}+\b|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b)"
 )
 # Numbers that say what happened, and not to what or how fast. One 503 must not hide among the 200s.
 _CODE = re.compile(

@@ -150,7 +150,8 @@ class DeclaredToolset:
             if not parts.plan and not parts.undo:
                 return Destination(pins) if pins else None
             target = await self._render(lambda: self._target(parts, given))
-            summary = self._summary(parts.config, arguments) or f"Runs {call.tool.name}."
+            caption = " Its plan shows the target as it is now, before the change." if parts.plan else ""
+            summary = self._summary(parts.config, arguments) or f"Runs {call.tool.name}.{caption}"
         except UnusableValue as error:
             raise PlanFailed(f"The arguments cannot be used: {error}") from None
         output = await plan_output(parts.plan, arguments, call) if parts.plan else None

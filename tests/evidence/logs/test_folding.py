@@ -119,3 +119,7 @@ def test_context_marks_what_it_skips_and_leaves_room_for_the_match():
     entries = entries_of(list("abcdefghi"))
     assert excerpt(entries, [entries[1], entries[6]], 100, context=1, earliest=False).split() == [*"abc", "--", *"fgh"]
     assert excerpt(entries, [entries[4]], 3, context=50, earliest=False).split() == list("def")
+
+
+def test_a_hex_id_with_no_digit_makes_no_kind_of_its_own():
+    assert len(kinds_of(entries_of(["served request=0a1b2c3d", "served request=efdcfafd"]))) == 1
