@@ -37,7 +37,7 @@ def bytes_of(examined):
     [
         (b"\x89PNG\r\n\x1a\n", "notes.txt", "text/plain", "image/png", False),
         (b"<script>", "shot.png", "image/png", "text/plain", True),
-        (gzip.compress(b"log"), "app.log", None, "application/gzip", False),
+        (gzip.compress(b"log", mtime=0), "app.log", None, "application/gzip", False),
         (NOISE, "core", None, "application/octet-stream", False),
         (bytes(100), "disk", None, "application/octet-stream", False),
         (bytes(100) + b"rotated", "app.log", "application/octet-stream", "text/plain", True),

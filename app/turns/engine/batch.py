@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 import orjson
 
@@ -51,7 +51,7 @@ class Batch:
         self._runtime = runtime
         self._state = state
         self._lease = lease
-        self._last_write: tuple[UUID, asyncio.Task[Execution]] | None = None
+        self._last_write: tuple[Attempt, asyncio.Task[Execution]] | None = None
 
     def open(
         self,
@@ -121,7 +121,7 @@ class Batch:
         cleared = self.router.clear_to_rejoin(attempt) if is_with_a_runner else await self._start_write(attempt)
         if cleared:
             running = asyncio.create_task(self._execute(attempt, cleared))
-            self._last_write = attempt.id, running
+            self._last_write = attempt, running
             # Shielded, so that a worker that loses the turn can still learn what its write did.
             await self._finish(attempt, await asyncio.shield(running))
 
@@ -155,13 +155,14 @@ class Batch:
 
     async def keep_late_result(self) -> None:
         """Waits for the last write. If another worker has marked it `outcome_unknown`, stores what it really did."""
-        if not self._last_write:
+        # A runner's write is still waited for, by the turn's new worker.
+        if not self._last_write or self._last_write[0].runner:
             return
-        attempt_id, running = self._last_write
+        attempt, running = self._last_write
         await asyncio.wait([running])
         if not running.cancelled() and (execution := running.result()).status != "outcome_unknown":
             late = f"{execution.status}: {execution.result}"
-            await patiently(lambda: attempts.keep_late_result_unless_known(self._runtime.database, attempt_id, late))
+            await patiently(lambda: attempts.keep_late_result_unless_known(self._runtime.database, attempt.id, late))
 
     def _rationale(self, content: str) -> str | None:
         redacted = self.router.snapshot.redactor.result(shorten(content.strip(), _RATIONALE_CHARS))
