@@ -7,6 +7,11 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.programs import require_program
 
 DEADLINE_MS = 60_000
+# This runs after the page's own guard. The notice would not do, as a press that a test fakes shows it too.
+_NOTE_THE_NEXT_PRESS = """() => {
+  window.wasIgnored = false;
+  addEventListener("click", (event) => (window.wasIgnored = event.defaultPrevented), { capture: true, once: true });
+}"""
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True, "color_scheme": "dark"}
 
 
@@ -29,8 +34,9 @@ def press(scope, name, how="click"):
     button = scope.get_by_role("button", name=name, exact=True)
     notice = button.page.locator("#ignored")
     expect(notice).to_be_hidden()
+    button.page.evaluate(_NOTE_THE_NEXT_PRESS)
     getattr(button, how)()
-    if notice.is_visible():
+    if button.page.evaluate("window.wasIgnored"):
         press(scope, name, how)
 
 
