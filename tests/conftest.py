@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from app.store.embedded.server import embedded_postgres
+from tests.support.fork_server import running_fork_server
 from tests.support.postgres import Postgres, TcpPostgres
 from tests.support.provider import running_provider
 from tests.support.service import Launcher
@@ -53,8 +54,14 @@ def target():
         yield running
 
 
-def _launcher(tmp_path_factory, postgres, provider, target):
-    with Launcher(tmp_path_factory.mktemp("services"), postgres, provider, target) as launcher:
+@pytest.fixture(scope="session")
+def start_process():
+    with running_fork_server() as start:
+        yield start
+
+
+def _launcher(tmp_path_factory, postgres, provider, target, start_process):
+    with Launcher(tmp_path_factory.mktemp("services"), postgres, provider, target, start_process) as launcher:
         _open_launchers.append(launcher)
         yield launcher
         _open_launchers.remove(launcher)

@@ -14,11 +14,11 @@ def auth():
 
 
 @pytest.fixture
-def start_runner(tmp_path):
+def start_runner(tmp_path, start_process):
     with ExitStack() as stack:
 
         def start(url, name, config, env=None):
             home = tmp_path / f"runner-{len(list(tmp_path.glob('runner-*')))}"
-            return stack.enter_context(RunnerProcess(home, url, name, config, env))
+            return stack.enter_context(RunnerProcess(home, url, name, config, env, start_process))
 
         yield start

@@ -1,4 +1,4 @@
-"""Real Chromium, found on PATH."""
+"""Real Chromium, found on PATH. Its headless shell takes half the CPU of the whole browser."""
 
 from contextlib import contextmanager
 
@@ -18,7 +18,7 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touc
 @contextmanager
 def running_chromium():
     """Playwright's blocking API holds the thread's event loop, so no async test can run inside this block."""
-    program = require_program("chromium")
+    program = require_program("chromium-headless-shell")
     expect.set_options(timeout=DEADLINE_MS)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
         yield browser

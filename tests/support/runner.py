@@ -1,9 +1,8 @@
 """Real `inquest runner` processes."""
 
-import subprocess
-
 import yaml
 
+from tests.support.fork_server import start_afresh
 from tests.support.service import INQUEST, Service
 
 
@@ -15,9 +14,10 @@ def runner_key(name, tenant="default"):
 class RunnerProcess(Service):
     """It is frozen, stopped, killed and reloaded as a replica is. Use it in a `with` block."""
 
-    def __init__(self, home, url, name, config, env=None):
+    def __init__(self, home, url, name, config, env=None, start_process=start_afresh):
         home.mkdir(parents=True, exist_ok=True)
-        super().__init__(home, config, None, env={"INQUEST_API_KEY": runner_key(name)["key"], **(env or {})})
+        env = {"INQUEST_API_KEY": runner_key(name)["key"], **(env or {})}
+        super().__init__(home, config, None, env=env, start_process=start_process)
         self.api.close()
         self.url, self._logged_before = url, 0
 
@@ -30,10 +30,8 @@ class RunnerProcess(Service):
     def spawn(self):
         (self.home / "inquest.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
         command = [INQUEST, "runner", "--url", self.url, "--config", "inquest.yaml", *self.flags]
-        with self._log.open("ab") as log:
-            self._logged_before = len(self.log)
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.process = subprocess.Popen(command, env=self.env, cwd=self.home, start_new_session=True, **streams)
+        self._logged_before = len(self.log) if self._log.exists() else 0
+        self.process = self._start_process(command, self.env, self.home, self._log)
         return self
 
     def is_ready(self):

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 from contextlib import suppress
@@ -13,6 +12,7 @@ import yaml
 
 from app.demo.loopback import free_port
 from tests.support.api import Api
+from tests.support.fork_server import start_afresh
 from tests.support.target import TARGET_TOKEN
 from tests.support.waiting import eventually
 
@@ -29,8 +29,9 @@ def scratch_environment(home, **variables):
 class Service:
     """One replica, in a process group of its own. It keeps its port when it is started again."""
 
-    def __init__(self, home, config, database, flags=(), env=None):
+    def __init__(self, home, config, database, flags=(), env=None, start_process=start_afresh):
         self.home, self.config, self.database, self.flags = home, config, database, flags
+        self._start_process = start_process
         url = None if database == EMBEDDED else database
         variables = {"INQUEST_DATABASE_URL": url, "TARGET_TOKEN": TARGET_TOKEN, **(env or {})}
         self.env = scratch_environment(home, **variables)
@@ -53,9 +54,7 @@ class Service:
         if self.config is not None:
             (self.home / "inquest.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
             command += ["--config", str(self.home / "inquest.yaml")]
-        with self._log.open("ab") as log:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.process = subprocess.Popen(command, env=self.env, cwd=self.home, start_new_session=True, **streams)
+        self.process = self._start_process(command, self.env, self.home, self._log)
         return self
 
     def reload(self, **sections):
@@ -105,7 +104,8 @@ class Service:
 class Launcher:
     """Starts services, and ends them all when its `with` block does."""
 
-    def __init__(self, folder, postgres, provider, target):
+    def __init__(self, folder, postgres, provider, target, start_process=start_afresh):
+        self._start_process = start_process
         self._folder, self._postgres, self._provider, self._target = folder, postgres, provider, target
         self.services = []
 
@@ -136,6 +136,6 @@ class Launcher:
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)
         config = {**self.default_config(), **sections}
-        service = Service(home, config, database or self._postgres.new_database(), flags, env)
+        service = Service(home, config, database or self._postgres.new_database(), flags, env, self._start_process)
         self.services.append(service.spawn())
         return service.wait_until_ready() if wait else service
