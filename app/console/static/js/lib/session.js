@@ -1,6 +1,6 @@
 // The credential and who it belongs to.
 
-import { drafts, thisDevice, thisTab } from "./storage.js";
+import { drafts, seal, thisDevice, thisTab } from "./storage.js";
 
 // All tabs share a mark for as long as nobody signs out. A tab's own key is good only with the mark that it was kept
 // under, so signing out also reaches a tab that is asleep.
@@ -13,6 +13,7 @@ function forgetTab() {
 
 function leave() {
   session.key = null;
+  seal();
   forgetTab();
   location.reload();
 }

@@ -9,11 +9,16 @@ function guarded(action) {
   }
 }
 
+let isSealed = false;
+
+/** From now on nothing is stored, so that a late reply leaves nothing behind while the page unloads. */
+export const seal = () => (isSealed = true);
+
 function area(storage, prefix) {
   const names = (start) => Object.keys(storage()).filter((name) => name.startsWith(prefix + start));
   return {
     get: (name) => guarded(() => JSON.parse(storage().getItem(prefix + name))),
-    set: (name, value) => guarded(() => storage().setItem(prefix + name, JSON.stringify(value))),
+    set: (name, value) => guarded(() => isSealed || storage().setItem(prefix + name, JSON.stringify(value))),
     /** Removes every entry whose name starts so. */
     clear: (start = "") => guarded(() => names(start).forEach((name) => storage().removeItem(name))),
   };
