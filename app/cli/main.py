@@ -1,9 +1,11 @@
 """The `inquest` command. Only the chosen subcommand is imported."""
 
 import argparse
+import gc
 import importlib
 import sys
 from importlib.metadata import version
+from types import ModuleType
 
 from app.domain.errors import StartupError
 
@@ -28,7 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if arguments[:1] == [name]:
-            module = importlib.import_module(f"app.cli.{name.replace('-', '_')}")
+            module = _load(name)
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)
     chosen = parser.parse_args(arguments)
@@ -39,3 +41,12 @@ def main(arguments: list[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
+
+
+def _load(command: str) -> ModuleType:
+    """Imports make little garbage, and looking for it again and again slows each start."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"app.cli.{command.replace('-', '_')}")
+    finally:
+        gc.enable()
