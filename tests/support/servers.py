@@ -72,8 +72,9 @@ def running_opensearch():
         (folder / "config/opensearch.yml").write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
         (folder / "config/log4j2.properties").write_text((installed / "config/log4j2.properties").read_text())
         (folder / "config/jvm.options").write_text(
-            f"-Xms384m\n-Xmx384m\n-XX:+UseSerialGC\n-XX:TieredStopAtLevel=1\n-Djava.io.tmpdir={folder}/tmp\n"
-            f"-javaagent:{installed}/agent/opensearch-agent.jar\n"
+            "-Xms384m\n-Xmx384m\n-XX:+UseSerialGC\n-XX:TieredStopAtLevel=1\n"
+            "-XX:+UnlockDiagnosticVMOptions\n-XX:-BytecodeVerificationRemote\n"
+            f"-Djava.io.tmpdir={folder}/tmp\n-javaagent:{installed}/agent/opensearch-agent.jar\n"
         )
         java = installed.parents[1] / "lib/jvm"  # conda-forge's
         env = {"OPENSEARCH_JAVA_HOME": java if java.exists() else os.getenv("JAVA_HOME", "")}

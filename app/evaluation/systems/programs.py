@@ -12,7 +12,7 @@ import httpx
 
 from app.domain.errors import StartupError
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 300
 _POLL_SECONDS = 0.05
 
 
