@@ -1,10 +1,8 @@
 """Opens what a config names, as one snapshot."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
 
 from app.api.auth.authenticator import open_authenticator
 from app.config.kept_open import KeptOpen
@@ -14,6 +12,7 @@ from app.llm.registry import open_models
 from app.notifications import webhooks
 from app.redaction.redactor import Redactor
 from app.runners.source import RunnerSource
+from app.slow_imports import load_module
 from app.store.console_sessions import ConsoleSessions
 from app.store.database import Database
 from app.tools.catalogue import Toolsets, ToolsetSource
@@ -57,7 +56,7 @@ async def open_snapshot(
         stored = None
         if config.stored_toolsets:
             # Only a config that has them pays for the import of the MCP SDK.
-            module = await asyncio.to_thread(import_module, "app.toolsets.stored.source")
+            module = await load_module("app.toolsets.stored.source")
             stored = await stack.enter_async_context(module.open_stored_toolsets(config, database, configured))
             sources.append(stored)
         toolsets = Toolsets(configured, sources)

@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
 
 from app.config.builtin import BuiltinConfig, IncidentsConfig, KubernetesConfig, ShellConfig
 from app.config.kept_open import KeptOpen
@@ -13,6 +12,7 @@ from app.config.root import Config
 from app.config.toolsets import RESERVED_TOOL_NAMES, ToolsetConfig
 from app.domain.errors import StartupError
 from app.redaction.redactor import Redactor
+from app.slow_imports import load_module
 from app.store.database import Database
 from app.tools.tool import Tool, Toolset
 from app.toolsets.builtin import open_builtin
@@ -96,7 +96,7 @@ async def _open_mcp_servers(
     servers = {name: server for name, server in config.mcp_servers.items() if server.enabled}
     if not servers:
         return []
-    module = await asyncio.to_thread(import_module, "app.toolsets.mcp.toolset")
+    module = await load_module("app.toolsets.mcp.toolset")
     taken = {
         *RESERVED_TOOL_NAMES,
         *(tool.name for toolset in others for tool in toolset.tools()),

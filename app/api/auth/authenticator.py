@@ -1,12 +1,10 @@
 """Finds the `Caller` behind a request's API key, bearer token or session."""
 
-import asyncio
 import hashlib
 import hmac
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request, Security
@@ -18,6 +16,7 @@ from app.config.root import Config
 from app.domain.callers import Caller
 from app.domain.errors import InvalidRequest, Unauthenticated
 from app.domain.sessions import SessionStore
+from app.slow_imports import load_module
 
 if TYPE_CHECKING:
     from app.api.auth.sign_in.flow import SignIn
@@ -97,12 +96,12 @@ async def open_authenticator(
         return
     async with AsyncExitStack() as stack:
         # PyJWT and Authlib are slow to import.
-        tokens = await asyncio.to_thread(import_module, "app.api.auth.oidc")
+        tokens = await load_module("app.api.auth.oidc")
         # Kept, so that a reload while the issuer is down does not lose its keys.
         verifier = await stack.enter_async_context(kept.share(oidc, lambda: tokens.open_verifier(oidc)))
         sign_in = None
         if oidc.sign_in:
-            flow = await asyncio.to_thread(import_module, "app.api.auth.sign_in.flow")
+            flow = await load_module("app.api.auth.sign_in.flow")
             sign_in = await stack.enter_async_context(flow.open_sign_in(config, sessions, verifier))
         yield CredentialChecker(config.auth, verifier.caller, sign_in)
 

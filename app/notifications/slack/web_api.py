@@ -1,10 +1,8 @@
 """Calls Slack's Web API. Only a process that does so pays for the import of the SDK."""
 
-import asyncio
-from importlib import import_module
-
 from app.config.slack import SlackConfig
 from app.domain.json_types import Json
+from app.slow_imports import load_module
 from app.telemetry import metrics
 
 
@@ -21,7 +19,7 @@ class SlackFailure(Exception):
 
 async def load_sdk() -> None:
     """After this, importing `sdk` does not hold the event loop."""
-    await asyncio.to_thread(import_module, "app.notifications.slack.sdk")
+    await load_module("app.notifications.slack.sdk")
 
 
 async def call(config: SlackConfig, method: str, *, seconds: int = 10, **arguments: object) -> Json:

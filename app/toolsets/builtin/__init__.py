@@ -1,17 +1,16 @@
 """Toolsets that ship with Inquest. Each is a module named like its config key, with an `open_toolset(config)`."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 
 from app.config.builtin import BuiltinConfig
+from app.slow_imports import load_module
 from app.tools.tool import Toolset
 
 
 @asynccontextmanager
 async def open_builtin(name: str, config: BuiltinConfig) -> AsyncIterator[Toolset]:
     # Imported on demand, so that a toolset that is off costs no start-up time or memory.
-    module = await asyncio.to_thread(import_module, f"{__name__}.{name}")
+    module = await load_module(f"{__name__}.{name}")
     async with module.open_toolset(config) as toolset:
         yield toolset

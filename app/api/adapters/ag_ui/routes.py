@@ -1,14 +1,12 @@
 """AG-UI's route."""
 
-import asyncio
-from importlib import import_module
-
 from fastapi import APIRouter, Response
 
 from app.api.adapters.ag_ui.requests import RunInput
 from app.api.adapters.chat_ui.replying import STREAM, stream
 from app.api.adapters.chat_ui.thread import Thread
 from app.api.replies import CurrentReplier, Replier
+from app.slow_imports import load_module
 
 router = APIRouter(prefix="/v1/ag-ui", tags=["chat UIs"])
 
@@ -23,7 +21,7 @@ async def reply(replier: Replier, body: RunInput, *, is_early_client: bool) -> R
     """An early client is from before 1.0. It knows no interrupts, refuses newer events, and answers no tool."""
     request = body.as_request(tools_only_tell=is_early_client)
     # The protocol's library is slow to import.
-    module = await asyncio.to_thread(import_module, "app.api.adapters.ag_ui.writer")
+    module = await load_module("app.api.adapters.ag_ui.writer")
     replier.take_stream_slot()
     states = await Thread(replier, request).act()
     return stream(replier, states, request.held, module.RunWriter(body, is_early_client=is_early_client))

@@ -1,13 +1,12 @@
 """The route `/mcp`. It passes the guards like any other, and loads the MCP SDK when it is first used."""
 
-import asyncio
-from importlib import import_module
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from app.api.replies import CurrentReplier
 from app.domain.errors import InvalidRequest
+from app.slow_imports import load_module
 
 router = APIRouter(tags=["MCP"])
 
@@ -33,6 +32,6 @@ async def serve_mcp(request: Request, replier: CurrentReplier) -> Response:
     # Read here, so that a body past the limits gets the same problem as on any route.
     body = await request.body()
     # The SDK takes about a second to import.
-    server = await asyncio.to_thread(import_module, "app.api.adapters.mcp.server")
+    server = await load_module("app.api.adapters.mcp.server")
     response: Response = server.SdkResponse(replier, body)
     return response
