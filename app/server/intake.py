@@ -15,8 +15,6 @@ from app.intake.slack.socket_mode import SocketKeeper
 from app.server.background import Background
 from app.store.faults import DatabaseUnavailable
 
-_PRUNE_SECONDS = 3_600
-
 
 @asynccontextmanager
 async def open_intake(app: FastAPI, background: Background) -> AsyncIterator[None]:
@@ -25,7 +23,6 @@ async def open_intake(app: FastAPI, background: Background) -> AsyncIterator[Non
     app.state.hook_intake = HookIntake(turns, database)
     app.state.schedules = Schedules(turns, database)
     app.state.slack_intake = slack = SlackIntake(turns, database, background.runtime.hub.on_job)
-    background.repeat(_PRUNE_SECONDS, slack.prune)
     if background.role != "worker":
         background.keep_running(SocketKeeper(turns, slack).keep())
     with suppress(DatabaseUnavailable):

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from app.config.service import RetentionConfig
-from app.store import artifacts, console_sessions, feed
+from app.store import artifacts, console_sessions, feed, slack_deliveries
 from app.store.database import Database
 from app.store.jobs.statements import PRUNE_LOG
 
@@ -55,6 +55,7 @@ class Retention:
     async def sweep(self) -> None:
         await self._until_done(PRUNE_LOG, _ago(_JOB_LOG_SECONDS))
         await self._until_done(console_sessions.PRUNE)
+        await self._until_done(slack_deliveries.PRUNE)
         # An entry does not outlive its event, or a reader that resumes would skip it and never know.
         await self._until_done(feed.PRUNE, _ago(min(self._config.events_seconds or _FEED_SECONDS, _FEED_SECONDS)))
         if self._config.conversations_seconds:

@@ -57,3 +57,11 @@ def test_the_journal_goes_if_asked_but_for_open_turns_and_unsettled_writes(two_t
     assert api.statuses(paused["turn_id"]) == ["succeeded", "awaiting_approval"]
     api.post(f"/v1/tool-call-attempts/{api.attempts(turn_id)[0]['id']}/settlement", json={"happened": False})
     eventually(lambda: not api.attempts(turn_id))
+
+
+def test_a_slack_delivery_is_forgotten_only_once_slack_has_given_it_up(launch):
+    service = launch(retention={"events_seconds": 1})
+    ages = "('old', now() - interval '4 days'), ('recent', now() - interval '2 days')"
+    sql(service.database, f"INSERT INTO slack_deliveries VALUES {ages}")
+
+    eventually(lambda: [row["key"] for row in sql(service.database, "SELECT key FROM slack_deliveries")] == ["recent"])

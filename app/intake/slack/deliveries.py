@@ -62,9 +62,6 @@ class SlackIntake:
         if reply:
             self._on_job()
 
-    async def prune(self) -> None:
-        await slack_deliveries.prune(self._database)
-
     async def _is_for_us(self, config: SlackConfig, said: Said) -> bool:
         """People also talk to each other in a thread, and that gets no reply."""
         if said.mentions_us or said.is_direct:
