@@ -29,6 +29,8 @@ _IDEMPOTENCY_KEY_CHARS = 255
 _SESSION_CHECK_SECONDS = 1
 
 EVENT_STREAM = {"text/event-stream": {"schema": {"$ref": "#/components/schemas/Event"}}}
+# For a stream in another product's format.
+FOREIGN_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 _KEY_SCHEMA = {"type": "string", "minLength": 1, "maxLength": _IDEMPOTENCY_KEY_CHARS}
 IDEMPOTENT = {"parameters": [{"name": "Idempotency-Key", "in": "header", "schema": _KEY_SCHEMA}]}
 TURN_REPLIES: dict[int | str, dict[str, Any]] = {

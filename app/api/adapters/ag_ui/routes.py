@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Response
 
 from app.api.adapters.ag_ui.requests import RunInput
-from app.api.adapters.chat_ui.replying import STREAM, stream
+from app.api.adapters.chat_ui.replying import stream
 from app.api.adapters.chat_ui.thread import Thread
-from app.api.replies import CurrentReplier, Replier
+from app.api.replies import FOREIGN_STREAM, CurrentReplier, Replier
 from app.slow_imports import load_module
 
 router = APIRouter(prefix="/v1/ag-ui", tags=["chat UIs"])
 
 
-@router.post("", response_class=Response, responses=STREAM)
+@router.post("", response_class=Response, responses=FOREIGN_STREAM)
 async def run_agent(body: RunInput, replier: CurrentReplier) -> Response:
     """One run of AG-UI 1.0. `threadId` is the conversation's key. A repeat starts and runs nothing."""
     return await reply(replier, body, is_early_client=False)

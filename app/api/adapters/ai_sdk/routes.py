@@ -7,15 +7,15 @@ from fastapi import APIRouter, Query, Response
 from app.api.adapters.ai_sdk.requests import AiSdkChat
 from app.api.adapters.ai_sdk.writer import MessageWriter
 from app.api.adapters.chat_ui.pieces import Held
-from app.api.adapters.chat_ui.replying import STREAM, stream
+from app.api.adapters.chat_ui.replying import stream
 from app.api.adapters.chat_ui.thread import Thread, latest_turn
 from app.api.fields import Name
-from app.api.replies import CurrentReplier
+from app.api.replies import FOREIGN_STREAM, CurrentReplier
 
 router = APIRouter(prefix="/v1/ai-sdk/chat", tags=["chat UIs"])
 
 
-@router.post("", response_class=Response, responses=STREAM)
+@router.post("", response_class=Response, responses=FOREIGN_STREAM)
 async def send_messages(body: AiSdkChat, replier: CurrentReplier) -> Response:
     """The UI message stream of `ai` 6 and 7. `id` is the conversation's key. A repeat starts and runs nothing."""
     request = body.as_request()
@@ -28,7 +28,7 @@ async def send_messages(body: AiSdkChat, replier: CurrentReplier) -> Response:
 @router.get(
     "/{chat_id:path}/stream",
     response_class=Response,
-    responses={**STREAM, 204: {"description": "The chat has no unfinished turn"}},
+    responses={**FOREIGN_STREAM, 204: {"description": "The chat has no unfinished turn"}},
 )
 async def resume_stream(
     chat_id: Name,

@@ -16,8 +16,6 @@ from app.domain.records import Turn
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor
 
-STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
-
 
 class Writer(Protocol):
     """Puts pieces into one protocol's events."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
@@ -21,7 +20,7 @@ from app.api.adapters.holmes.requests import (
 )
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns
-from app.api.replies import CurrentReplier, Replier
+from app.api.replies import FOREIGN_STREAM, CurrentReplier, Replier
 from app.domain.encoding import encode
 from app.domain.errors import InvalidRequest
 from app.domain.records import TurnOptions
@@ -46,7 +45,6 @@ router = APIRouter(
 
 _EARLIER_OUTPUT_CHARS = 4_000
 _EARLIER_CHARS = 24_000
-_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 _HEALTH_FORMAT = {
     "type": "json_schema",
     "json_schema": {
@@ -93,18 +91,18 @@ async def _investigate_issue(replier: Replier, body: InvestigateRequest) -> Rend
     return await _investigate(replier, issue, TurnOptions(model=body.model or ""), body.sections)
 
 
-@router.post("/chat", responses=_STREAM)
+@router.post("/chat", responses=FOREIGN_STREAM)
 async def chat(body: ChatRequest, replier: CurrentReplier) -> Response:
     return await _chat(replier, body)
 
 
-@router.post("/issue_chat", responses=_STREAM)
+@router.post("/issue_chat", responses=FOREIGN_STREAM)
 async def issue_chat(body: IssueChatRequest, replier: CurrentReplier) -> Response:
     earlier = body.investigation_result
     return await _chat(replier, body, _earlier_work(body.issue_type, earlier.result, earlier.tools))
 
 
-@router.post("/workload_health_chat", responses=_STREAM)
+@router.post("/workload_health_chat", responses=FOREIGN_STREAM)
 async def workload_health_chat(body: WorkloadChatRequest, replier: CurrentReplier) -> Response:
     earlier = body.workload_health_result
     return await _chat(replier, body, _earlier_work(body.resource, earlier.analysis, earlier.tools))
@@ -115,7 +113,7 @@ async def investigate(body: InvestigateRequest, replier: CurrentReplier) -> Resp
     return await (await _investigate_issue(replier, body)).whole()
 
 
-@router.post("/stream/investigate", response_class=Response, responses=_STREAM)
+@router.post("/stream/investigate", response_class=Response, responses=FOREIGN_STREAM)
 async def stream_investigate(body: InvestigateRequest, replier: CurrentReplier) -> Response:
     return (await _investigate_issue(replier, body)).stream()
 
@@ -128,7 +126,7 @@ async def workload_health_check(body: WorkloadCheckRequest, replier: CurrentRepl
     return await (await _investigate(replier, issue, options, given=given)).whole()
 
 
-@router.post("/agui/chat", response_class=Response, responses=_STREAM)
+@router.post("/agui/chat", response_class=Response, responses=FOREIGN_STREAM)
 async def agui_chat(body: ag_ui.RunInput, replier: CurrentReplier) -> Response:
     """As `POST /v1/ag-ui`, and also for clients from before AG-UI 1.0, which state no `protocolVersion`."""
     return await ag_ui.reply(replier, body, is_early_client=body.protocol_version is None)
