@@ -1,7 +1,7 @@
 """Field types that hold a client's input to what can be stored."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -14,6 +14,8 @@ from app.tools.policy import has_wildcard
 
 # Each such name is compiled, which is slow.
 _MOST_WILDCARD_CHARS = 4_000
+
+_Item = TypeVar("_Item")
 
 
 class Body(BaseModel):
@@ -52,10 +54,12 @@ def _not_blank(text: str) -> str:
     return text
 
 
+# Checked only up to its first bad item, as describing 100,000 faults would hold the event loop.
+Items = Annotated[list[_Item], Field(fail_fast=True)]
 Text = Annotated[str, BeforeValidator(_cleaned_text)]
 Question = Annotated[str, Field(min_length=1), BeforeValidator(_cleaned_text), AfterValidator(_not_blank)]
 Name = Annotated[str, Field(min_length=1, max_length=256), BeforeValidator(_cleaned_text)]
-Globs = Annotated[list[Name], Field(max_length=256), AfterValidator(_few_wildcards)]
+Globs = Annotated[Items[Name], Field(max_length=256), AfterValidator(_few_wildcards)]
 # Not cleaned: what runs must be exactly what was sent, so admission refuses unstorable text instead.
 Arguments = Annotated[Json, AfterValidator(_well_shaped)]
 Document = Annotated[Arguments, AfterValidator(_cleaned_json)]

@@ -35,4 +35,4 @@ async def prometheus_metrics(_: CurrentCaller, turns: CurrentTurns) -> Response:
 
 @router.get("/openapi.json")
 async def openapi_schema(_: CurrentCaller, request: Request) -> Json:
-    return describe(request.app)
+    return await asyncio.to_thread(describe, request.app)

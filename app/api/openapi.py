@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cache
 from typing import get_args
 
 from fastapi import FastAPI
@@ -22,11 +23,11 @@ _OF_A_TURN = {
 }
 
 
+@cache
 def describe(app: FastAPI) -> Json:
-    schema = app.openapi()
+    """The first call is slow. It works on a copy, so that threads can make it at the same time."""
+    schema = deepcopy(app.openapi())
     components = schema["components"]["schemas"]
-    if "Event" in components:
-        return schema
     shapes: dict[str, type] = {**BY_TAG, "problem": ProblemDocument}
     references, definitions = TypeAdapter.json_schemas(
         [(name, "serialization", TypeAdapter(shape)) for name, shape in shapes.items()], ref_template=_REFERENCE

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
-from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Metadata, Name, Question, Text
+from app.api.fields import AnyJson, Arguments, Body, Document, Globs, Items, Metadata, Name, Question, Text
 from app.domain.files import MOST_FILES
 from app.domain.json_types import Json
 from app.domain.records import ApprovalMode, TurnOptions
@@ -73,9 +73,9 @@ class TurnSettings(ReplyMode):
     disallowed_tools: Globs | None = None
     preapproved_tools: Globs | None = None
     approval_mode: ApprovalMode = "default"
-    client_tools: list[ClientTool] | None = Field(None, max_length=128)
+    client_tools: Items[ClientTool] | None = Field(None, max_length=128)
     dry_run: bool = False
-    attachments: list[UUID] | None = Field(None, max_length=MOST_FILES, description="The ids of artifacts.")
+    attachments: Items[UUID] | None = Field(None, max_length=MOST_FILES, description="The ids of artifacts.")
     metadata: Metadata | None = None
 
     @field_validator("client_tools")
@@ -126,8 +126,8 @@ class ToolResult(Body):
 
 
 class DecisionsRequest(ReplyMode):
-    tool_decisions: list[ToolDecision] = Field([], max_length=_MOST_ANSWERS)
-    tool_results: list[ToolResult] | None = Field(None, max_length=_MOST_ANSWERS)
+    tool_decisions: Items[ToolDecision] = Field([], max_length=_MOST_ANSWERS)
+    tool_results: Items[ToolResult] | None = Field(None, max_length=_MOST_ANSWERS)
     ask: Text | None = Field(None, description="Becomes a user message after the batch's results.")
 
     def answers(self) -> Answers:

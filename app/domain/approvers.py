@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class Quorum(BaseModel):
     """What one `ask` rule demands: so many people, each in one of the groups if it names any."""
 
     count: int = 1
-    groups: tuple[str, ...] = ()
+    groups: tuple[str, ...] = Field((), fail_fast=True)
     # Demanded by the toolset, so that a change of this service's rules leaves it standing.
     is_toolsets: bool = False
 

@@ -17,12 +17,15 @@ def storable(text: str) -> str:
 def storable_json(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)
-    if isinstance(value, BaseModel) or is_dataclass(value):
-        return storable_json(_plain(value))
     if isinstance(value, dict):
         return {storable_json(key): storable_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [storable_json(item) for item in value]
+    # The last test is slow, so the common values do not reach it.
+    if value is None or isinstance(value, (int, float)):
+        return value
+    if isinstance(value, BaseModel) or is_dataclass(value):
+        return storable_json(_plain(value))
     return value
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import islice
@@ -19,6 +19,7 @@ from pydantic import (
     Field,
     ModelWrapValidatorHandler,
     PrivateAttr,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -60,11 +61,11 @@ class Alert(BaseModel):
 
     status: Status | None = Field(None, description="By default, the notification's.")
     labels: _Pairs
-    annotations: _Pairs = {}
+    annotations: _Pairs = Field(default_factory=dict)
     starts_at: AwareDatetime = Field(alias="startsAt")
     fingerprint: _Text = Field(None, max_length=256, description="By default, a hash of the labels.")
     generator_url: _Text = Field(None, alias="generatorURL")
-    values: _Pairs = Field({}, description="From Grafana: what each of the rule's queries gave.")
+    values: _Pairs = Field(default_factory=dict, description="From Grafana: what each of the rule's queries gave.")
     value_string: _Text = Field(None, alias="valueString")
     dashboard_url: _Text = Field(None, alias="dashboardURL")
     panel_url: _Text = Field(None, alias="panelURL")
@@ -103,11 +104,24 @@ class Alert(BaseModel):
         )
 
 
+# Leaves a malformed alert as it is, since describing the faults of 100,000 would hold the event loop.
+_SIFTER = TypeAdapter(list[Annotated[Alert | object, Field(union_mode="left_to_right")]])
+
+
+def _causes(sifted: Sequence[object]) -> Iterator[str]:
+    for at, alert in enumerate(sifted):
+        try:
+            Alert.model_validate(alert)
+        except ValidationError as error:
+            fault = error.errors()[-1]
+            yield f"{'.'.join(map(str, ('alerts', at, *fault['loc'][:1])))}: {fault['msg']}"
+
+
 class Notification(BaseModel):
     """Alertmanager's webhook body. Other fields are ignored."""
 
     status: Status = "firing"
-    alerts: list[Alert]
+    alerts: list[Alert] = Field(fail_fast=True)
     group_key: _GroupKey = Field(None, alias="groupKey", description="Used with `alerts.group`.")
     truncated_alerts: int | None = Field(None, alias="truncatedAlerts")
     _refused: list[str] = PrivateAttr([])
@@ -116,17 +130,14 @@ class Notification(BaseModel):
     @classmethod
     def _without_bad_alerts(cls, data: object, validate: ModelWrapValidatorHandler[Self]) -> Self:
         """A sender does not retry after a 4xx, so refusing the whole would lose the good alerts too."""
-        try:
+        if not isinstance(data, dict) or not isinstance(data.get("alerts"), list):
             return validate(data)
-        except ValidationError as error:
-            faults = error.errors(include_url=False, include_input=False)
-            bad = {fault["loc"][1]: fault for fault in faults if fault["loc"][:1] == ("alerts",) and fault["loc"][1:]}
-            if not bad or not isinstance(data, dict) or len(bad) == len(data["alerts"]):
-                raise
-        taken = validate(data | {"alerts": [alert for at, alert in enumerate(data["alerts"]) if at not in bad]})
-        causes = (f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}" for fault in bad.values())
-        taken._refused = list(islice(causes, _MOST_FAULTS))
-        log.warning("%d of a notification's alerts are left out: %s", len(bad), taken._refused[0])
+        sifted = _SIFTER.validate_python(data["alerts"])
+        good = [alert for alert in sifted if isinstance(alert, Alert)]
+        taken = validate(data | {"alerts": good or sifted})
+        if left_out := len(sifted) - len(good):
+            taken._refused = list(islice(_causes(sifted), _MOST_FAULTS))
+            log.warning("%d of a notification's alerts are left out: %s", left_out, taken._refused[0])
         return taken
 
     @property

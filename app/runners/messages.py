@@ -21,9 +21,9 @@ POLL_SECONDS = 5
 PART_BYTES = 2**19
 
 _Label = Annotated[str, Field(max_length=256)]
-_Labels = Annotated[tuple[_Label, ...], Field(max_length=64)]
+_Labels = Annotated[tuple[_Label, ...], Field(max_length=64, fail_fast=True)]
 _Text = Annotated[str, Field(max_length=JOURNAL_CHARS)]
-_Ids = Annotated[list[UUID], Field(max_length=MOST_IN_HAND)]
+_Ids = Annotated[list[UUID], Field(max_length=MOST_IN_HAND, fail_fast=True)]
 
 
 class OfferedTool(BaseModel):
@@ -38,7 +38,7 @@ class OfferedTool(BaseModel):
     fingerprint: _Label
     effect_varies: bool = False
     # None from a runner that is too old to tell.
-    own_rulings: tuple[Ruling, ...] | None = None
+    own_rulings: Annotated[tuple[Ruling, ...], Field(fail_fast=True)] | None = None
 
     @model_validator(mode="after")
     def _takes_an_object(self) -> Self:
@@ -54,13 +54,13 @@ class OfferedToolset(BaseModel):
     name: _Label
     instructions: _Text = ""
     unavailable: _Text | None = None
-    tools: list[OfferedTool] = Field(max_length=2_000)
+    tools: list[OfferedTool] = Field(max_length=2_000, fail_fast=True)
 
 
 class Offer(BaseModel):
     """A runner's toolsets, as the model may see them. It holds no template, address or credential."""
 
-    toolsets: list[OfferedToolset] = Field(max_length=200)
+    toolsets: list[OfferedToolset] = Field(max_length=200, fail_fast=True)
 
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
@@ -116,7 +116,7 @@ class Previewed(BaseModel):
     effect_reason: _Text | None = None
     ask_reason: _Text | None = None
     summary: str | None = None
-    quorums: list[Quorum] = Field([], max_length=100)
+    quorums: list[Quorum] = Field([], max_length=100, fail_fast=True)
 
 
 class PlanMade(BaseModel):
@@ -147,7 +147,7 @@ class Ended(BaseModel):
     text: _Text
     policy_source: _Label | None = None
     end_turn: _Text | None = None
-    files: list[SentFile] = Field([], max_length=MOST_FILES + 1)
+    files: list[SentFile] = Field([], max_length=MOST_FILES + 1, fail_fast=True)
 
 
 class Declined(BaseModel):

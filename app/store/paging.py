@@ -7,6 +7,7 @@ from uuid import UUID
 
 from sqlalchemy import (
     ARRAY,
+    JSON,
     ColumnCollection,
     ColumnElement,
     RowMapping,
@@ -30,6 +31,8 @@ from app.domain.queries import Window
 from app.store.database import Database
 
 _PAGE_BYTES = 8_000_000
+# A byte of JSON counts as so many, since the event loop pays for each of its values.
+_JSON_WEIGHT = 8
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _IDS = 2**128
 _SEQS = 2**63
@@ -121,4 +124,9 @@ async def _page_by(
 
 
 def bytes_in(columns: Sequence[ColumnElement[Any]]) -> ColumnElement[int]:
-    return sum((func.coalesce(func.octet_length(column.cast(Text)), 0) for column in columns), literal(0))
+    return sum(map(_weighed, columns), literal(0))
+
+
+def _weighed(column: ColumnElement[Any]) -> ColumnElement[int]:
+    size = func.coalesce(func.octet_length(column.cast(Text)), 0)
+    return size * _JSON_WEIGHT if isinstance(column.type, JSON) else size

@@ -12,6 +12,7 @@ from sqlalchemy import func, select, update
 from app.domain import pause_updates
 from app.domain.callers import Scope
 from app.domain.encoding import encode
+from app.domain.giving_way import giving_way
 from app.domain.records import Attempt, Feedback, Origin, Settlement, Steer, StoredEvent, Turn
 from app.store.database import Database, Fetcher
 from app.store.paging import within
@@ -141,7 +142,8 @@ async def by_idempotency_key(database: Database, tenant: str, requested_by: str,
 
 async def of_conversation(database: Database, conversation_id: UUID, scope: Scope) -> list[Turn]:
     query = select(turns).filter_by(conversation_id=conversation_id).where(within(scope, turns))
-    return [Turn.model_validate(row) for row in await database.run(query.order_by(turns.c.number))]
+    rows = await database.run(query.order_by(turns.c.number))
+    return [Turn.model_validate(row) async for row in giving_way(rows)]
 
 
 async def latest_of(database: Database, conversation_id: UUID) -> Turn | None:

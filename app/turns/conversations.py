@@ -7,6 +7,7 @@ from sqlalchemy import RowMapping
 
 from app.domain.callers import Caller
 from app.domain.errors import ConversationBusy, NotFound
+from app.domain.giving_way import giving_way
 from app.domain.json_types import Json
 from app.domain.queries import ConversationFilter, Window
 from app.domain.records import RememberedApproval, Turn
@@ -40,12 +41,12 @@ class Conversations:
         summary = await self._visible(caller, conversation_id)
         states = [
             await self._runtime.load(turn.id, "pending") if turn.status == "paused" else TurnState(turn)
-            for turn in await turns.of_conversation(self._database, conversation_id, caller.scope)
+            async for turn in giving_way(await turns.of_conversation(self._database, conversation_id, caller.scope))
         ]
         history = await conversations.history(self._database, conversation_id, caller.scope) if messages else []
         return Conversation(
             **vars(summary),
-            turns=[view(state) for state in states if state],
+            turns=[view(state) async for state in giving_way(states) if state],
             messages=[row["body"] for row in history],
             authors=[row["author"] for row in history],
         )

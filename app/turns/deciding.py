@@ -11,6 +11,7 @@ from app.domain import events
 from app.domain.approvers import GivenApproval, approvals_missing
 from app.domain.callers import Caller
 from app.domain.errors import AlreadyDecided, Forbidden, InvalidRequest, NotAsShown, NotPending
+from app.domain.giving_way import giving_way
 from app.domain.json_types import Json
 from app.domain.records import Attempt, FollowUp
 from app.store import attempts
@@ -21,7 +22,6 @@ from app.turns.editing import consider, require_standing
 from app.turns.engine import results, transitions
 from app.turns.engine.call_routing import CallRouter, remembered_digest
 from app.turns.engine.commit import commit
-from app.turns.engine.giving_way import giving_way
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.state import TurnState
 from app.turns.following import Cursor

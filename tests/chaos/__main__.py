@@ -9,13 +9,14 @@ from pathlib import Path
 from tests.chaos import storm
 from tests.chaos.checker import KINDS
 from tests.chaos.source import CUTS
+from tests.support.heavy_inputs import HeavyInputs
 
 _EXAMPLES = 3
 # The full size, the short size, and what is counted.
 _SIZES = {
     "turns": (2_000, 150, "the least number of turns"),
     "faults": (100, 12, "the number of faults"),
-    "calm_inputs": (16, 5, "heavy inputs that another tenant sends before the first fault"),
+    "calm_inputs": (len(HeavyInputs.names()), 5, "heavy inputs that another tenant sends before the first fault"),
     "clients": (24, 24, "clients at once"),
     "patience": (180, 120, "seconds after which a turn counts as stuck"),
     "max_seconds": (1_800, 300, "seconds after which no turn or fault is begun, and the run fails"),

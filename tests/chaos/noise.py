@@ -20,13 +20,13 @@ class _Forgetful:
     def __init__(self, provider):
         self._provider, self._scripts = provider, []
 
-    def script(self, *steps):
-        self._scripts.append(self._provider.script(*steps))
+    def script(self, *steps, **options):
+        self._scripts.append(self._provider.script(*steps, **options))
         return self._scripts[-1]
 
     def forget(self):
         for script in self._scripts:
-            script.steps.clear()
+            script.steps, script.respond = [], None
             script.requests.clear()
         self._scripts.clear()
         self._provider.unscripted.requests.clear()

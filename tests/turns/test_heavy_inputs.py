@@ -4,24 +4,41 @@ import asyncio
 import os
 
 import pytest
+from fastapi.routing import iter_route_contexts
+from pydantic import TypeAdapter
 
+from app.domain.json_values import levels
 from app.helper_processes import TooCostly, run_apart
+from app.server.application import routed_app
 from app.store import turns
 from app.store.database import connect
 from tests.support.heavy_inputs import HeavyInputs
 from tests.support.provider import Call
 
 
-@pytest.fixture
-def heavy(api, provider, target):
-    return HeavyInputs(api, provider, target)
+@pytest.fixture(scope="module")
+def heavy(launch_for_module, provider, target):
+    return HeavyInputs(launch_for_module().api, provider, target)
 
 
-@pytest.mark.parametrize(
-    "name", ["doubling_references", "branching_schema_of_an_answer", "slow_patterns", "long_list_for_an_answer"]
-)
-def test_work_with_no_bound_ends(heavy, name):
+@pytest.mark.parametrize("name", HeavyInputs.names())
+def test_each_gets_its_answer(heavy, name):
     getattr(heavy, name)()
+
+
+def _lists_in(schema):
+    parts = (part for level in levels(schema) for part in level)
+    return [part for part in parts if isinstance(part, dict) and part.get("type") in ("list", "tuple")]
+
+
+def test_no_list_in_a_request_is_checked_past_its_first_bad_item():
+    routes = iter_route_contexts(routed_app("all").routes)
+    bodies = {
+        route.path: route.body_field.field_info.annotation for route in routes if getattr(route, "body_field", None)
+    }
+    lists = [(path, found) for path, body in bodies.items() for found in _lists_in(TypeAdapter(body).core_schema)]
+    assert {"/v1/turns", "/api/chat", "/v1/ag-ui"} < {path for path, _ in lists}
+    assert not {path for path, found in lists if not found.get("fail_fast")}
 
 
 def test_a_schema_with_references_still_checks_a_call(api, provider):

@@ -1,9 +1,12 @@
 """The routes that list, read and delete conversations."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 from uuid import UUID
 
 from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from app.api.auth.authenticator import CurrentCaller
 from app.api.dependencies import CurrentTurns, SearchPage, TimedWindow, page_of
@@ -17,6 +20,7 @@ from app.turns.views import Conversation, ConversationSummary
 router = APIRouter(prefix="/v1/conversations", tags=["conversations"])
 
 _MARKDOWN = "text/markdown"
+_CHUNK_BYTES = 2**18
 
 
 @router.get("", response_model=SearchPage[ConversationSummary], openapi_extra=METADATA_PARAMETERS)
@@ -37,12 +41,28 @@ async def list_conversations(
     return page_of(*await turns.conversations.page(caller, wanted, window)) | {"is_partial": is_partial}
 
 
-@router.get("/{conversation_id}")
+@router.get("/{conversation_id}", response_model=Conversation)
 async def get_conversation(
     conversation_id: UUID, caller: CurrentCaller, turns: CurrentTurns, messages: bool = True
-) -> Conversation:
+) -> Response:
     """With `messages=false`, that list is left empty."""
-    return await turns.conversations.get(caller, conversation_id, messages=messages)
+    conversation = await turns.conversations.get(caller, conversation_id, messages=messages)
+    return StreamingResponse(_in_chunks(conversation), media_type="application/json")
+
+
+def _in_chunks(conversation: Conversation) -> Iterator[bytes]:
+    """Its JSON. A history has no bound, so encoding it at once could hold the event loop."""
+    lists = {name: value for name, value in conversation if isinstance(value, list)}
+    chunk = bytearray(to_json(conversation, exclude=set(lists)).removesuffix(b"}"))
+    for name, items in lists.items():
+        chunk += b',"%b":[' % name.encode()
+        for at, item in enumerate(items):
+            chunk += b"," * (at > 0) + to_json(item)
+            if len(chunk) > _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+        chunk += b"]"
+    yield bytes(chunk + b"}")
 
 
 @router.get("/{conversation_id}/report", response_class=Response, responses={200: {"content": {_MARKDOWN: {}}}})

@@ -14,6 +14,7 @@ import orjson
 from app.artifacts.texts import ConversationTexts
 from app.domain.approvers import approvals_missing
 from app.domain.callers import Role
+from app.domain.giving_way import giving_way
 from app.domain.records import Attempt, AttemptStatus
 from app.llm.context.tokens import prompt_room
 from app.llm.model import ProposedCall
@@ -27,7 +28,6 @@ from app.tools.planning import moved, plan_write
 from app.tools.policy import ToolLists
 from app.tools.tool import Call, Offline, Plan, PlanFailed, Planned, Preview
 from app.turns.engine import results, transitions
-from app.turns.engine.giving_way import giving_way
 from app.turns.engine.read_result_tool import READ_RESULT
 from app.turns.engine.runtime import Runtime
 from app.turns.engine.snapshot import Snapshot

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Literal
 
-import orjson
 from pydantic import Field, StrictBool, field_validator
 
 from app.api.adapters.chat_ui.pieces import Held, turn_of
@@ -17,10 +16,11 @@ from app.api.adapters.chat_ui.requests import (
     Verdict,
     Wire,
 )
-from app.api.fields import Arguments, Name, Text
+from app.api.fields import Arguments, Items, Name, Text
 from app.api.requests import ClientTool
 from app.domain.encoding import encode
 from app.domain.errors import InvalidRequest
+from app.llm.stream.arguments import ArgumentParser
 
 
 class AgUiSource(Wire):
@@ -55,8 +55,8 @@ class AgUiCall(Wire):
 class AgUiMessage(Wire):
     id: Text
     role: Name
-    content: Text | list[AgUiPart] | Arguments | None = None
-    tool_calls: list[AgUiCall] | None = None
+    content: Text | Items[AgUiPart] | Arguments | None = None
+    tool_calls: Items[AgUiCall] | None = None
     tool_call_id: Text | None = None
     error: Text | None = None
 
@@ -111,11 +111,11 @@ class RunInput(Wire):
     thread_id: Name
     run_id: Name
     protocol_version: Name | None = None
-    messages: list[AgUiMessage] = Field(max_length=MOST_MESSAGES)
-    tools: list[ClientTool] | None = Field(None, max_length=128)
-    context: list[AgUiContext] | None = None
+    messages: Items[AgUiMessage] = Field(max_length=MOST_MESSAGES)
+    tools: Items[ClientTool] | None = Field(None, max_length=128)
+    context: Items[AgUiContext] | None = None
     forwarded_props: AgUiProps | None = None
-    resume: list[AgUiResume] | None = Field(None, max_length=MOST_ANSWERS)
+    resume: Items[AgUiResume] | None = Field(None, max_length=MOST_ANSWERS)
     model: Name | None = None
 
     @field_validator("forwarded_props", mode="before")
@@ -165,25 +165,22 @@ class RunInput(Wire):
 
     def _held(self) -> Held:
         held, own_tools, own_calls = Held(), {tool.function.name for tool in self.tools or ()}, set()
+        arguments: dict[str, str] = {}
         for message in self.messages:
             if message.role in ("assistant", "reasoning") and message.text:
                 held.texts[message.id] = message.text
             for call in message.tool_calls or ():
-                held.calls[call.id] = _parsed(call.function.arguments)
+                arguments[call.id] = call.function.arguments
                 if call.function.name in own_tools:
                     own_calls.add(call.id)
             # What a client makes up for a call of the server's must not hide its real result.
             if (call_id := message.tool_call_id) and (call_id in own_calls or message.id == result_id(call_id)):
                 held.finished.add(call_id)
+        # Newest first, since they share one limit. A call that is past it is only sent to the client again.
+        parser = ArgumentParser()
+        held.calls = {call_id: parser.parse(text) for call_id, text in reversed(arguments.items())}
         return held
 
 
 def result_id(call_id: str) -> str:
     return f"{call_id}-result"
-
-
-def _parsed(arguments: str) -> object:
-    try:
-        return orjson.loads(arguments)
-    except orjson.JSONDecodeError:
-        return None

@@ -16,7 +16,7 @@ from app.api.adapters.chat_ui.requests import (
     Verdict,
     Wire,
 )
-from app.api.fields import AnyJson, Arguments, Name, Text
+from app.api.fields import AnyJson, Arguments, Items, Name, Text
 
 APPROVAL_OF_MESSAGE = "@"
 _FINISHED = ("output-available", "output-error", "output-denied")
@@ -61,7 +61,7 @@ class AiSdkPart(Wire):
 class AiSdkMessage(Wire):
     id: Text
     role: Literal["system", "user", "assistant"]
-    parts: list[AiSdkPart]
+    parts: Items[AiSdkPart]
 
     @property
     def text(self) -> str:
@@ -86,7 +86,7 @@ class AiSdkSettings(ChatSettings):
 
 class AiSdkChat(Wire):
     id: Name
-    messages: list[AiSdkMessage] = Field(max_length=MOST_MESSAGES)
+    messages: Items[AiSdkMessage] = Field(max_length=MOST_MESSAGES)
     trigger: Literal["submit-message", "regenerate-message"] = "submit-message"
     message_id: Text | None = None
     inquest: AiSdkSettings = Field(default_factory=lambda: AiSdkSettings.model_validate({}))

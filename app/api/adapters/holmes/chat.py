@@ -1,5 +1,6 @@
 """What a chat request means: the answers to a stored pause, or a new turn on the client's history."""
 
+import asyncio
 from contextlib import suppress
 from uuid import UUID
 
@@ -27,7 +28,9 @@ async def begin_chat(replier: Replier, request: ChatRequest, background: str | N
     if has_answers:
         raise NotFound("conversation_history has no approval_token of a stored turn, so nothing can be decided")
     stored_results = await _abandon(replier, step) if step else {}
-    return await replier.turns.start(replier.caller, _new_turn(replier, request, stored_results, background))
+    # Each call's arguments may be JSON in a string, which the limit on a body's values does not count.
+    new = await asyncio.to_thread(_new_turn, replier, request, stored_results, background)
+    return await replier.turns.start(replier.caller, new)
 
 
 async def _paused_step(replier: Replier, request: ChatRequest) -> list[Attempt]:

@@ -8,6 +8,7 @@ import orjson
 from app.api.adapters.holmes.requests import ContentPart, HistoryCall, HistoryMessage, ImageUrl
 from app.domain.errors import InvalidRequest
 from app.domain.json_types import Json
+from app.domain.json_values import has_too_many_values
 from app.domain.records import call_id
 from app.llm.transports.history import PORTABLE_ID
 from app.tools.arguments import shape_fault
@@ -79,7 +80,7 @@ def _call(call: HistoryCall, used_ids: set[str]) -> Json:
     arguments = call.function.arguments
     if isinstance(arguments, str):
         try:
-            arguments = orjson.loads(arguments)
+            arguments = None if has_too_many_values(arguments.encode()) else orjson.loads(arguments)
         except orjson.JSONDecodeError:
             arguments = None
     usable = isinstance(arguments, dict) and not shape_fault(arguments)

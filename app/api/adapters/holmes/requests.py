@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StrictBool
 
-from app.api.fields import AnyJson, Document, Name, Question, Text
+from app.api.fields import AnyJson, Document, Items, Name, Question, Text
 from app.api.requests import ResponseFormat, ToolName
 
 _MOST_ITEMS = 1_000
@@ -18,7 +18,7 @@ class HistoryFunction(BaseModel):
 
 class HistoryCall(BaseModel):
     id: Text | None = None
-    function: HistoryFunction = HistoryFunction()
+    function: HistoryFunction = Field(default_factory=HistoryFunction)
     approval_token: Text | None = None
 
 
@@ -34,14 +34,17 @@ class ContentPart(BaseModel):
 
 class HistoryMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Text | list[ContentPart] | None = None
-    tool_calls: list[HistoryCall] | None = None
+    content: Text | Items[ContentPart] | None = None
+    tool_calls: Items[HistoryCall] | None = None
     tool_call_id: Text | None = None
 
 
-def _system_first(history: list[HistoryMessage]) -> list[HistoryMessage]:
+def _usable(history: list[HistoryMessage]) -> list[HistoryMessage]:
     if history and history[0].role != "system":
         raise ValueError("the first message must have the role system")
+    # Each call is given a result, which is a message.
+    if sum(len(message.tool_calls or ()) for message in history) > _MOST_MESSAGES:
+        raise ValueError(f"it may hold {_MOST_MESSAGES:,} tool calls")
     return history
 
 
@@ -67,17 +70,17 @@ class FrontendResult(BaseModel):
 class ChatRequest(BaseModel):
     ask: Text
     conversation_history: (
-        Annotated[list[HistoryMessage], Field(max_length=_MOST_MESSAGES), AfterValidator(_system_first)] | None
+        Annotated[Items[HistoryMessage], Field(max_length=_MOST_MESSAGES), AfterValidator(_usable)] | None
     ) = None
     model: Text | None = None
     stream: bool | None = False
     additional_system_prompt: Text | None = None
     response_format: ResponseFormat | None = None
     enable_tool_approval: bool | None = False
-    tool_decisions: list[HolmesDecision] | None = Field(None, max_length=_MOST_ITEMS)
-    frontend_tools: list[FrontendTool] | None = Field(None, max_length=128)
-    frontend_tool_results: list[FrontendResult] | None = Field(None, max_length=_MOST_ITEMS)
-    images: list[Text | ImageUrl] | None = Field(None, max_length=_MOST_ITEMS)
+    tool_decisions: Items[HolmesDecision] | None = Field(None, max_length=_MOST_ITEMS)
+    frontend_tools: Items[FrontendTool] | None = Field(None, max_length=128)
+    frontend_tool_results: Items[FrontendResult] | None = Field(None, max_length=_MOST_ITEMS)
+    images: Items[Text | ImageUrl] | None = Field(None, max_length=_MOST_ITEMS)
     conversation_id: Text | None = None
     user_id: Text | None = None
 
@@ -90,7 +93,7 @@ class EarlierTool(BaseModel):
 
 class InvestigationResult(BaseModel):
     result: Text | None = None
-    tools: list[EarlierTool] | None = None
+    tools: Items[EarlierTool] | None = None
 
 
 class IssueChatRequest(ChatRequest):
@@ -100,7 +103,7 @@ class IssueChatRequest(ChatRequest):
 
 class WorkloadHealthResult(BaseModel):
     analysis: Text | None = None
-    tools: list[EarlierTool] | None = None
+    tools: Items[EarlierTool] | None = None
 
 
 class WorkloadChatRequest(ChatRequest):
@@ -121,7 +124,7 @@ class InvestigateRequest(BaseModel):
 class WorkloadCheckRequest(BaseModel):
     ask: Question
     resource: Document
-    instructions: list[Text] | None = None
+    instructions: Items[Text] | None = None
     model: Text | None = None
 
 
@@ -133,5 +136,5 @@ class CheckRequest(BaseModel):
     query: Question
     name: Text | None = None
     mode: Literal["monitor", "alert"] | None = None
-    destinations: list[CheckDestination] | None = Field(None, max_length=_MOST_ITEMS)
+    destinations: Items[CheckDestination] | None = Field(None, max_length=_MOST_ITEMS)
     model: Text | None = None
