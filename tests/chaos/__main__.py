@@ -14,7 +14,7 @@ from tests.support.heavy_inputs import HeavyInputs
 _EXAMPLES = 3
 # The full size, the short size, and what is counted.
 _SIZES = {
-    "turns": (2_000, 150, "the least number of turns"),
+    "turns": (2_000, 150, "the least number of turns under faults"),
     "faults": (100, 12, "the number of faults"),
     "calm_inputs": (len(HeavyInputs.names()), 5, "heavy inputs that another tenant sends before the first fault"),
     "clients": (24, 24, "clients at once"),

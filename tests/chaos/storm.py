@@ -76,7 +76,7 @@ def run(options, folder):
             eventually(lambda: neighbour.sent >= options.calm_inputs, options.max_seconds)
 
         with neighbour.going_on():
-            stories = _rage(options, faults, apis, calm, lambda number: draw(options.seed, number, provider, witness))
+            stories, in_calm = _rage(options, faults, apis, calm, lambda n: draw(options.seed, n, provider, witness))
         seconds = time.monotonic() - began
         # Time for a worker that was frozen to do its worst.
         time.sleep(TAKEOVER_SECONDS)
@@ -92,7 +92,8 @@ def run(options, folder):
         figures = _figures(stories, list(filter(None, stored)), witness.effects, faults.injected, replicas)
         violations += scheduled.violations(replicas[0], database, options.patience)
         figures |= scheduled.figures
-        in_time = len(stories) >= options.turns and faults.injected.total() == options.faults
+        figures["Turns begun under faults"] = len(stories) - in_calm
+        in_time = len(stories) - in_calm >= options.turns and faults.injected.total() == options.faults
         return Outcome(
             {"Seconds": round(seconds), "Heavy inputs of another tenant": neighbour.sent, **figures},
             violations,
@@ -101,7 +102,10 @@ def run(options, folder):
 
 
 def _rage(options, faults, apis, calm, new_story):
-    """The faults are spread over the turns, and turns go on until the last fault, so that each meets a full load."""
+    """Gives the stories, and how many began in the calm, which do not count towards `turns`.
+
+    The faults are spread over the rest, and turns go on until the last fault, so that each meets a full load.
+    """
     stories, numbers, enough = [], itertools.count(), threading.Event()
     deadline = time.monotonic() + options.max_seconds
 
@@ -120,19 +124,20 @@ def _rage(options, faults, apis, calm, new_story):
         clients = [threads.submit(keep_asking) for _ in range(options.clients)]
         try:
             calm()
+            in_calm = len(stories)
             for count in range(1, options.faults + 1):
-                if not wait_for_turns(options.turns * count // (options.faults + 1)):
+                if not wait_for_turns(in_calm + options.turns * (count - 1) // options.faults):
                     break
                 faults.inject_next()
                 if count % 10 == 0:
                     print(f"{count} faults, {len(stories)} turns", flush=True)
-            wait_for_turns(options.turns)
+            wait_for_turns(in_calm + options.turns)
         finally:
             enough.set()
             faults.heal()
         for client in clients:
             client.result()
-    return stories
+    return stories, in_calm
 
 
 def _figures(stories, stored, effects, injected, replicas):
