@@ -10,12 +10,13 @@ from functools import cache
 from pathlib import Path
 from types import FrameType
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.auth.guards import check_bind
+from app.api.problems import problem_response
 from app.config.root import Config
 from app.config.watching import ConfigSource
-from app.domain.errors import StartupError
+from app.domain.errors import StartupError, Unavailable
 from app.redaction.redactor import Redactor
 from app.server.application import Deployment, open_service
 from app.telemetry.logs import configure_logs
@@ -42,7 +43,7 @@ class Replica:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._app:
-            return await self._app(scope, receive, send)
+            return await _serve(self._app, scope, receive, send)
         await receive()
         async with AsyncExitStack() as stack:
             try:
@@ -62,6 +63,24 @@ class Replica:
             await send({"type": "lifespan.startup.complete"})
             await receive()
         return await send({"type": "lifespan.shutdown.complete"})
+
+
+async def _serve(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """As uvicorn stops, it cancels the requests that are left, and would give them a 500, which nobody retries."""
+    has_answered = False
+
+    async def send_and_note(message: Message) -> None:
+        nonlocal has_answered
+        has_answered = True
+        await send(message)
+
+    try:
+        await app(scope, receive, send_and_note)
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if has_answered or not (task and task.cancelling()):
+            raise
+        await problem_response(Unavailable("This replica stopped before it could answer"))(scope, receive, send)
 
 
 def _on_stop_signal(drain: Callable[[], None]) -> None:

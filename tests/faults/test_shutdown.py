@@ -1,5 +1,7 @@
 """SIGTERM."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.faults.scenes import (
     ANSWER,
     NEVER,
@@ -9,6 +11,8 @@ from tests.faults.scenes import (
     hold_stream,
     outlast_takeover,
 )
+from tests.support.api import verdicts
+from tests.support.levels import Level, levels_toolset
 from tests.support.waiting import eventually
 
 
@@ -56,3 +60,23 @@ def test_tools_that_outlast_the_grace_period_are_treated_as_after_a_crash(launch
     for held, outcome in ((write, (1, ["outcome_unknown"])), (read, (2, ["succeeded"]))):
         service.api.wait_for(held.turn_id, "completed")
         assert (held.probe.count, service.api.statuses(held.turn_id)) == outcome
+
+
+def test_a_request_that_is_cut_short_is_told_to_come_again(launch, provider, target):
+    leaving = launch(toolsets={"levels": levels_toolset(target)})
+    level = Level.on(target)
+    pause = leaving.api.pause(provider.script(level.call()).ask)
+    edit = verdicts(pause, arguments=level.arguments("warn"))
+    level.state.hold = True
+
+    with ThreadPoolExecutor(1) as thread:
+        deciding = thread.submit(leaving.api.post_decision, pause, tool_decisions=edit)
+        level.state.wait_until_called(2)
+        assert leaving.stop() == 0
+    level.state.release()
+
+    reply = deciding.result()
+    assert (reply.status_code, reply.headers.get("retry-after")) == (503, "2")
+    assert reply.json()["code"] == "unavailable" and '"exception"' not in leaving.log
+    leaving.start().api.decide(pause, tool_decisions=edit).last("ai_answer_end")
+    assert level.written == ["warn"]
