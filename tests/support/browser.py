@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.programs import require_program
 
@@ -39,8 +39,18 @@ def press(scope, name, how="click"):
     button = scope.get_by_role("button", name=name, exact=True)
     button.evaluate(_BEFORE_A_PRESS)
     getattr(button, how)()
-    if button.page.evaluate("window.wasIgnored"):
+    if _was_ignored(button.page):
         press(scope, name, how)
+
+
+def _was_ignored(page):
+    try:
+        return page.evaluate("window.wasIgnored")
+    except Error as error:
+        # A press that leaves the page, such as signing out, has been heeded.
+        if "Execution context was destroyed" not in error.message:
+            raise
+        return False
 
 
 def fits_its_width(page):
